@@ -1,0 +1,137 @@
+"""The seeded stream of random bits, which equals that of PyTorch 2.13 on the CPU.
+
+`draws.py` turns these bits into numbers, and `random.py` puts the numbers in Tensors.
+"""
+
+from __future__ import annotations
+
+import operator
+import os
+import threading
+from typing import Any, Self, SupportsIndex
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+_DEFAULT_SEED = 67280421310721  # where PyTorch starts a Generator that nobody has seeded
+_WORDS = 624  # the Mersenne Twister makes this many words at a time
+
+# A saved state, byte for byte as PyTorch lays it out, so that either library can resume the other.
+_STATE = np.dtype(
+    [
+        ("seed", "<u8"),
+        ("countdown", "<i4"),  # one more than the words that are still unread
+        ("seeded", "<i4"),
+        ("position", "<u8"),
+        ("words", "<u8", _WORDS),
+        ("unused_1", "V8"),
+        ("spare_normal", "<f8"),
+        ("unused_2", "V8"),
+        ("has_spare_normal", "<i4"),
+        ("unused_3", "V12"),
+    ]
+)
+
+
+class Generator:
+    """A stream of random numbers of its own, to pass as `generator=`.
+
+    >>> generator = Generator().manual_seed(42)
+    """
+
+    def __init__(self, device: object = "cpu") -> None:
+        if str(device).partition(":")[0] != "cpu":
+            raise RuntimeError(
+                f"Generator: there is no device {str(device)!r}, since tinygrad_bp runs on the "
+                "CPU only. Write Generator()."
+            )
+        self._twister = np.random.MT19937(0)
+        self.lock = threading.RLock()
+        self.spare_normal: float | None = None  # normals come in pairs; the second waits here
+        self.manual_seed(_DEFAULT_SEED)
+
+    def manual_seed(self, seed: SupportsIndex) -> Self:
+        """Restart the stream from `seed`, and return this generator."""
+        try:
+            seed = operator.index(seed)
+        except TypeError:
+            raise TypeError(f"manual_seed: the seed must be an integer, not {seed!r}.") from None
+        if not -(2**63) <= seed < 2**64:
+            raise ValueError(f"manual_seed: {seed} does not fit in 64 bits. Use a smaller seed.")
+        with self.lock:
+            self._seed = seed % 2**64
+            self.spare_normal = None
+            # RandomState seeds the twister as PyTorch does; MT19937(seed) would hash the seed.
+            np.random.RandomState(self._twister).seed(seed % 2**32)
+        return self
+
+    def seed(self) -> int:
+        """Restart the stream from an unpredictable seed, and return that seed."""
+        seed = int.from_bytes(os.urandom(8))
+        self.manual_seed(seed)
+        return seed
+
+    def initial_seed(self) -> int:
+        """Return the seed that the stream started from."""
+        return self._seed
+
+    def words(self, count: int) -> NDArray[np.uint64]:
+        """Return the next `count` 32-bit words."""
+        with self.lock:
+            return self._twister.random_raw(count)
+
+    def double_words(self, count: int) -> NDArray[np.uint64]:
+        """Return the next `count` 64-bit numbers: two words each, the high half first."""
+        words = self.words(2 * count)
+        return np.asarray(words[0::2] << 32 | words[1::2], np.uint64)
+
+    def export_state(self) -> NDArray[np.uint8]:
+        """Return the stream's exact place, as bytes that `restore_state` takes."""
+        state = np.zeros(1, _STATE)
+        with self.lock:
+            twister = self._twister.state["state"]
+            state["seed"], state["seeded"] = self._seed, True
+            state["words"] = twister["key"]
+            state["position"] = twister["pos"]
+            state["countdown"] = _WORDS - twister["pos"] + 1
+            if self.spare_normal is not None:
+                state["spare_normal"], state["has_spare_normal"] = self.spare_normal, True
+        return state.view(np.uint8)
+
+    def restore_state(self, saved: ArrayLike) -> Self:
+        """Go back to the place that `export_state` recorded, and return this generator."""
+        state = _parse_state(np.asarray(saved))
+        position = _WORDS - int(state["countdown"]) + 1
+        with self.lock:
+            self._twister.state = {
+                "bit_generator": "MT19937",
+                "state": {"key": state["words"], "pos": position},
+            }
+            self._seed = int(state["seed"])
+            self.spare_normal = float(state["spare_normal"]) if state["has_spare_normal"] else None
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A lock cannot be copied or pickled, so a copy is a new generator put in the same place.
+        return type(self), (), self.export_state()
+
+    def __setstate__(self, saved: NDArray[np.uint8]) -> None:
+        self.restore_state(saved)
+
+
+def _parse_state(saved: NDArray[Any]) -> Any:
+    advice = "Pass what get_state() or get_rng_state() returned."
+    if saved.dtype != np.uint8 or saved.shape != (_STATE.itemsize,):
+        raise RuntimeError(
+            f"A generator's state is uint8 of shape ({_STATE.itemsize},), but this is "
+            f"{saved.dtype} of shape {saved.shape}. {advice}"
+        )
+    state = np.frombuffer(saved.tobytes(), _STATE)[0]
+    if not (state["seeded"] and 1 <= state["countdown"] <= _WORDS and state["words"].any()):
+        raise RuntimeError(f"These bytes are not a generator's state. {advice}")
+    return state
+
+
+default_generator = Generator()
+"""The stream that every draw uses unless it is given a `generator=`."""
+default_generator.seed()
