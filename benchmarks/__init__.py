@@ -1,0 +1,1 @@
+"""Training steps timed beside PyTorch and micrograd. Run `python -m benchmarks --help`."""
