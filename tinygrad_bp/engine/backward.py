@@ -1,0 +1,49 @@
+"""The backward pass: visit each node after all that used it, and send its gradient on."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from heapq import heappop, heappush
+from operator import attrgetter
+from typing import Any
+
+from tinygrad_bp.engine.node import Node
+
+# What happens at one node: given its gradient, which earlier nodes get which shares.
+Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
+
+
+def backpropagate(
+    seeds: Mapping[Node, Any], step: Step = Node.send_back
+) -> Iterator[tuple[Node, Any]]:
+    """Start from the gradients in `seeds` and yield each node with its finished gradient.
+
+    A node is younger than its parents, so the youngest one waiting has had all its shares.
+    Another `step` can put its own rule in the place of a node, or of a whole span of nodes.
+    """
+    gradients = dict(seeds)
+    waiting = sorted((-node.order, node) for node in seeds)
+    while waiting:
+        _, node = heappop(waiting)
+        gradient = gradients.pop(node)
+        for hook in node.hooks:
+            gradient = hook(gradient)
+        yield node, gradient
+
+        for parent, share in step(node, gradient):
+            if parent in gradients:
+                # Not +=, since the same array may have gone to another parent too.
+                gradients[parent] = gradients[parent] + share
+            else:
+                gradients[parent] = share
+                heappush(waiting, (-parent.order, parent))
+
+
+def ancestors(roots: Iterable[Node]) -> list[Node]:
+    """The roots and every node that they were computed from, in the order they were made."""
+    found = set(roots)
+    unexplored = list(found)
+    while unexplored:
+        for parent in unexplored.pop().parents:
+            if parent is not None and parent not in found:
+                found.add(parent)
+                unexplored.append(parent)
+    return sorted(found, key=attrgetter("order"))

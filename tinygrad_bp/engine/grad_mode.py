@@ -1,0 +1,73 @@
+"""Whether operations are being recorded. Each thread has its own answer."""
+
+import functools
+import threading
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class _Mode(threading.local):
+    recording = True
+
+
+mode = _Mode()
+
+
+def is_grad_enabled() -> bool:
+    """Whether this thread records operations for backward."""
+    return mode.recording
+
+
+class _Switch:
+    """Sets the mode inside a `with` block or a decorated function, and then puts it back."""
+
+    def __init__(self, recording: bool) -> None:
+        self._recording = recording
+        self._earlier: list[bool] = []
+
+    def __enter__(self) -> None:
+        self._earlier.append(mode.recording)
+        mode.recording = self._recording
+
+    def __exit__(self, *exception: object) -> None:
+        mode.recording = self._earlier.pop()
+
+    def __call__(self, function: F) -> F:
+        @functools.wraps(function)
+        def switched(*args: Any, **kwargs: Any) -> Any:
+            with _Switch(self._recording):
+                return function(*args, **kwargs)
+
+        return cast(F, switched)
+
+
+def no_grad(function: Callable[..., Any] | None = None) -> Any:
+    """Record nothing, in `with no_grad():` or in a function under `@no_grad()`."""
+    return _Switch(False)(function) if function else _Switch(False)
+
+
+def enable_grad(function: Callable[..., Any] | None = None) -> Any:
+    """Record again, inside `no_grad`."""
+    return _Switch(True)(function) if function else _Switch(True)
+
+
+def inference_mode(mode: bool | Callable[..., Any] = True) -> Any:
+    """Another name for `no_grad`; `inference_mode(False)` records."""
+    return no_grad(mode) if callable(mode) else _Switch(not mode)
+
+
+class set_grad_enabled(_Switch):
+    """Switch recording on or off: for good as a plain call, or for a `with` block or function."""
+
+    def __init__(self, mode: bool) -> None:
+        super().__init__(mode)
+        super().__enter__()
+
+    def __enter__(self) -> None:
+        """The call has switched already."""
+
+    def __call__(self, function: F) -> F:
+        self.__exit__()  # as a decorator, it switches when the function runs
+        return super().__call__(function)

@@ -1,0 +1,105 @@
+"""A node is one use of an op: where its inputs came from, and what its rules will need."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine.op import Op
+from tinygrad_bp.engine.version import Version, clock
+
+
+class Node:
+    """One place in the graph. It points back at its parents only, so graphs have no cycles.
+
+    op        what was computed; None for a leaf
+    parents   for each input, the node it came from, or None if it needs no gradient
+    values    (result, *inputs), as arrays and numbers
+    versions  for each value, the Version of its memory
+    read      the positions in `values` that the rules read
+    order     when the node was made; always later than its parents
+    """
+
+    released = False  # a backward pass has let the saved values go
+    grad: Any = None  # what the user sees as .grad
+    retains_grad = False  # fill in .grad although this is no leaf
+    last_gradient: Any = None  # from the latest pass, kept in small graphs for drawing
+    hooks: Sequence[Callable[[Any], Any]] = ()
+    label = ""
+
+    def __init__(
+        self,
+        op: Op | None,
+        parents: Sequence[Node | None],
+        values: list[Any],
+        versions: Sequence[Version],
+        read: Collection[int],
+        options: dict[str, Any],
+    ) -> None:
+        self.op = op
+        self.parents = parents
+        self.values = values
+        self.versions = versions
+        self.read = read
+        self.options = options
+        self.shape: tuple[int, ...] = values[0].shape
+        self.dtype: np.dtype[Any] = values[0].dtype
+        self.order = next(clock)
+
+    def send_back(self, gradient: Any) -> list[tuple[Node, Any]]:
+        """The chain rule at this node: each parent with its share of the gradient."""
+        if self.op is None:
+            return []
+        self.check_values()
+        gradients = self.op.gradients(gradient, self.values, self.parents, self.options)
+        shares = []
+        for index, parent in enumerate(self.parents):
+            share = gradients[index]
+            if parent is None or share is None:
+                continue
+            if share.shape != parent.shape:
+                share = unbroadcast(share, parent.shape)
+            if share.dtype is not parent.dtype:
+                share = np.astype(share, parent.dtype)
+            shares.append((parent, share))
+        return shares
+
+    def check_values(self) -> None:
+        """Refuse to go on unless the rules will read what the forward pass saw."""
+        for position in self.read:
+            if self.released:
+                raise RuntimeError(
+                    f"backward reached {self} a second time, but the first pass freed the values "
+                    "it saved. Run the forward code again, or pass retain_graph=True to the first "
+                    "backward(). State carried from one step to the next needs .detach()."
+                )
+            if self.versions[position].changed_since(self.order):
+                which = f"input {position}" if position else "the result"
+                raise RuntimeError(
+                    f"{which} of {self}, of shape {self.values[position].shape}, was modified "
+                    "in-place after the forward pass, and backward needs it as it was. Change a "
+                    ".clone() of it instead, or call backward() before the change."
+                )
+
+    def __repr__(self) -> str:
+        return f"`{self.op.name}`" if self.op else "a leaf"
+
+
+class Dropped:
+    """Stands in for an array that no rule reads: its shape and dtype without its memory."""
+
+    __slots__ = ("shape", "dtype", "ndim")
+
+    def __init__(self, array: Any) -> None:
+        self.shape = array.shape
+        self.dtype = array.dtype
+        self.ndim = array.ndim
+
+
+def unbroadcast(gradient: Any, shape: tuple[int, ...]) -> Any:
+    """Broadcasting used each entry many times over, so sum the gradients of all those uses."""
+    added = gradient.ndim - len(shape)
+    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
+    return np.add.reduce(gradient, axis=(*range(added), *stretched)).reshape(shape)

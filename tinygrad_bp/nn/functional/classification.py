@@ -1,0 +1,130 @@
+"""Losses on class scores."""
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.nn.functional.reduction import fused_scale, reduced
+from tinygrad_bp.ops import losses
+from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.apply import apply
+from tinygrad_bp.value.functions.arithmetic import where
+from tinygrad_bp.value.functions.reductions import pick
+
+
+def cross_entropy(
+    input: Any,
+    target: Any,
+    weight: Tensor | None = None,
+    *,
+    ignore_index: int = -100,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> Tensor:
+    """−log softmax(input)[target], for raw scores of shape (C,), (N, C) or (N, C, ...).
+
+    `target` holds a class number for each sample, or a probability for each score. `weight` gives
+    each class its importance, and samples labelled `ignore_index` do not count.
+    """
+    scores, target = Tensor._of(input), Tensor._of(target)
+    if weight is None and not label_smoothing and _is_plain(scores, target, ignore_index):
+        scale = fused_scale(reduction, len(scores._array))
+        if scale is not None:
+            return apply(losses.cross_entropy, scores, target, scale=scale)
+
+    if not 0 <= label_smoothing <= 1:
+        raise RuntimeError(f"label_smoothing must be from 0 to 1, not {label_smoothing}")
+    log_probabilities = scores.log_softmax(_class_axis(scores))
+    if target.is_floating_point() and target.shape == scores.shape:
+        return _against_probabilities(log_probabilities, target, weight, reduction, label_smoothing)
+    return _against_labels(
+        "cross_entropy", log_probabilities, target, weight, ignore_index, reduction, label_smoothing
+    )
+
+
+def _is_plain(scores: Tensor, target: Tensor, ignore_index: int) -> bool:
+    """Whether this is a matrix of scores with a valid label for each row, and none to ignore."""
+    matrix, labels = scores._array, target._array
+    if matrix.ndim != 2 or labels.shape != matrix.shape[:1] or not labels.size:
+        return False
+    if matrix.dtype.kind != "f" or labels.dtype != np.int64 or ignore_index >= 0:
+        return False
+    # Read as unsigned, a negative label is huge, so one test covers both ends.
+    unsigned = labels.view(np.uint64)
+    return bool(unsigned[unsigned.argmax()] < matrix.shape[1])
+
+
+def _class_axis(scores: Tensor) -> int:
+    if scores.ndim == 0:
+        raise RuntimeError("class scores need a dimension with one entry for each class")
+    return min(scores.ndim - 1, 1)
+
+
+def _weighted(log_probabilities: Tensor, weight: Tensor | None) -> Tensor:
+    if weight is None:
+        return log_probabilities
+    classes = log_probabilities.shape[_class_axis(log_probabilities)]
+    if weight.shape != (classes,):
+        raise RuntimeError(
+            f"weight needs one entry for each of the {classes} classes, not {tuple(weight.shape)}"
+        )
+    return log_probabilities * weight.reshape([classes] + [1] * (log_probabilities.ndim - 2))
+
+
+def _against_probabilities(
+    log_probabilities: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    reduction: str,
+    smoothing: float,
+) -> Tensor:
+    axis = _class_axis(target)
+    if smoothing:
+        target = target * (1 - smoothing) + smoothing / target.shape[axis]
+    return reduced(-(_weighted(log_probabilities, weight) * target).sum(axis), reduction)
+
+
+def _against_labels(
+    loss: str,
+    log_probabilities: Tensor,
+    target: Tensor,
+    weight: Tensor | None,
+    ignore_index: int,
+    reduction: str,
+    smoothing: float = 0.0,
+) -> Tensor:
+    axis = _class_axis(log_probabilities)
+    _check_labels(loss, log_probabilities, target, ignore_index)
+    counts = target.long() != ignore_index
+    labels = where(counts, target.long(), 0)
+
+    weighted = _weighted(log_probabilities, weight)
+    gains = pick(weighted, labels.unsqueeze(axis), axis, keepdim=False).values
+    if smoothing:
+        gains = gains * (1 - smoothing) + weighted.mean(axis) * smoothing
+    each = where(counts, -gains, 0)
+    if reduction != "mean":
+        return reduced(each, reduction)
+    return each.sum() / (counts if weight is None else weight[labels] * counts).sum()
+
+
+def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) -> None:
+    shape = list(scores.shape)
+    classes = shape.pop(_class_axis(scores))
+    if target.shape != tuple(shape):
+        raise ValueError(
+            f"{loss} got scores of shape {tuple(scores.shape)}, so it expects class numbers of "
+            f"shape {tuple(shape)}, not {tuple(target.shape)}. A column needs .squeeze(1), and "
+            "one-hot rows .argmax(1)."
+        )
+    if target._array.dtype.kind not in "iu":
+        raise RuntimeError(
+            f"{loss} expects class numbers as integers, not {target.dtype}; use target.long()"
+        )
+    labels = target._array.astype(np.int64)
+    wrong = labels[((labels < 0) | (labels >= classes)) & (labels != ignore_index)]
+    if wrong.size:
+        raise IndexError(
+            f"{loss} got the label {wrong[0]}, which is out of bounds: with {classes} scores "
+            f"for each sample, the classes are 0 to {classes - 1}"
+        )

@@ -1,0 +1,85 @@
+"""Softmax and the losses that are fused, for stability or for speed."""
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import JointOp, Op
+from tinygrad_bp.ops.products import ones
+
+
+def _shifted(x: Any, axis: int) -> Any:
+    """x less its largest entry, which changes no softmax and keeps exp from overflowing."""
+    return x - np.maximum.reduce(x, axis, keepdims=True)
+
+
+def _total(x: Any, axis: int) -> Any:
+    return np.add.reduce(x, axis, keepdims=True)
+
+
+def _softmax(x: Any, axis: int) -> Any:
+    powers = np.exp(_shifted(x, axis))
+    return powers / _total(powers, axis)
+
+
+def _log_softmax(x: Any, axis: int) -> Any:
+    shifted = _shifted(x, axis)
+    return shifted - np.log(_total(np.exp(shifted), axis))
+
+
+softmax = Op(
+    "softmax",
+    _softmax,
+    lambda g, y, x, axis: y * (g - _total(g * y, axis)),
+    reads="y",
+    dtypes="float",
+)
+log_softmax = Op(
+    "log_softmax",
+    _log_softmax,
+    lambda g, y, x, axis: g - np.exp(y) * _total(g, axis),
+    reads="y",
+    dtypes="float",
+)
+
+
+def _squared_error(a: Any, b: Any, scale: float) -> Any:
+    error = a - b
+    return np.vdot(error, error) * scale
+
+
+# scale · Σ (a − b)²
+squared_error = Op(
+    "mse_loss",
+    _squared_error,
+    lambda g, y, a, b, scale: g * (2 * scale) * (a - b),
+    lambda g, y, a, b, scale: g * (2 * scale) * (b - a),
+    reads="a b",
+    dtypes="float",
+)
+
+
+def _cross_entropy(logits: Any, labels: Any, scale: float) -> tuple[Any, Any]:
+    samples, classes = logits.shape
+    rows = np.arange(samples)
+    shifted = _shifted(logits, 1)
+    powers = np.exp(shifted)
+    totals = np.dot(powers, ones(classes, logits.dtype))
+    loss = np.add.reduce(np.log(totals) - shifted[rows, labels]) * scale
+    return loss, (powers, totals, rows)
+
+
+def _cross_entropy_rule(
+    g: Any, y: Any, logits: Any, labels: Any, needed: Any, scale: float, kept: Any
+) -> tuple[Any, None]:
+    powers, totals, rows = kept
+    g = g * scale
+    gradient = powers * (g / totals)[:, None]  # g · softmax
+    gradient[rows, labels] -= g
+    return gradient, None
+
+
+# scale · Σ −log softmax(logits)[label], for logits (N, C) and labels (N,)
+cross_entropy = JointOp(
+    "cross_entropy", _cross_entropy, _cross_entropy_rule, keeps=True, reads="", dtypes="own"
+)

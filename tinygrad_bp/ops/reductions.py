@@ -1,0 +1,68 @@
+"""Ops that fold axes away. `axis` is a tuple of axes that count from 0."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import Op
+from tinygrad_bp.ops.selection import gate
+from tinygrad_bp.ops.shapes import broadcast
+
+Axes = tuple[int, ...]
+
+
+def with_axes_kept(reduced: Any, x: Any, axis: Axes) -> Any:
+    """A reduction of x, or its gradient, shaped so that it broadcasts against x."""
+    return reduced.reshape([1 if i in axis else length for i, length in enumerate(x.shape)])
+
+
+def count(x: Any, axis: Axes) -> int:
+    """How many entries fold into each entry of the result."""
+    return math.prod([x.shape[i] for i in axis])
+
+
+def _sum(x: Any, axis: Axes, keepdims: bool) -> Any:
+    return np.add.reduce(x, axis, keepdims=keepdims)
+
+
+def _sum_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    return broadcast(with_axes_kept(g, x, axis), shape=x.shape)
+
+
+sum = Op("sum", _sum, _sum_rule, reads="")
+mean = Op(
+    "mean",
+    lambda x, axis, keepdims: _sum(x, axis, keepdims) / count(x, axis),
+    lambda g, y, x, axis, keepdims: _sum_rule(g / count(x, axis), y, x, axis, keepdims),
+    reads="",
+    dtypes="float",
+)
+
+
+def _extreme_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    # Tied entries share the gradient equally. A NaN wins, although it equals nothing.
+    winners = (x == with_axes_kept(y, x, axis)) | (x != x)
+    ties = np.add.reduce(winners, axis, keepdims=True)
+    return gate(with_axes_kept(g, x, axis) / ties, winners)
+
+
+amax = Op(
+    "max",
+    lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
+    _extreme_rule,
+    reads="y x",
+    expects="at least one entry",
+)
+amin = Op(
+    "min",
+    lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
+    _extreme_rule,
+    reads="y x",
+    expects="at least one entry",
+)
+
+argmax = Op("argmax", np.argmax, expects="at least one entry")
+argmin = Op("argmin", np.argmin, expects="at least one entry")
+all = Op("all", np.all)
+any = Op("any", np.any)

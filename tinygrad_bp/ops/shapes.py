@@ -1,0 +1,72 @@
+"""Ops that rearrange, copy or join entries without changing their values."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import JointOp, Op
+
+reshape = Op(
+    "reshape",
+    lambda x, shape: x.reshape(shape),
+    lambda g, y, x, shape: g.reshape(x.shape),
+    reads="",
+    view=True,
+    expects="a new shape with as many entries as the old one",
+)
+
+
+def _inverse(axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(axes.index(axis) for axis in range(len(axes)))
+
+
+# `axes` counts from 0; a negative axis would spoil the inverse.
+permute: Op = Op(
+    "permute",
+    lambda x, axes: x.transpose(axes),
+    lambda g, y, x, axes: permute(g, axes=_inverse(axes)),
+    reads="",
+    view=True,
+    expects="each dimension exactly once",
+)
+
+# The engine undoes broadcasting and casting for every op, which leaves these rules nothing to do.
+broadcast = Op(
+    "broadcast",
+    lambda x, shape: np.broadcast_to(x, shape),
+    lambda g, y, x, shape: g,
+    reads="",
+    view=True,
+    expects="to stretch only dimensions of length 1",
+)
+cast = Op("cast", lambda x, dtype: np.astype(x, dtype), lambda g, y, x, dtype: g, reads="")
+copy = Op("copy", lambda x, order: np.array(x, order=order), lambda g, y, x, order: g, reads="")
+
+
+def _concatenate_rule(g: Any, y: Any, *parts: Any, needed: Any, axis: int) -> list[Any]:
+    edges = itertools.accumulate((part.shape[axis] for part in parts), initial=0)
+    before = (slice(None),) * axis
+    return [g[(*before, slice(start, end))] for start, end in itertools.pairwise(edges)]
+
+
+def _stack_rule(g: Any, y: Any, *parts: Any, needed: Any, axis: int) -> list[Any]:
+    before = (slice(None),) * axis
+    return [g[(*before, position)] for position in range(len(parts))]
+
+
+concatenate = JointOp(
+    "cat",
+    lambda *parts, axis: np.concatenate(parts, axis),
+    _concatenate_rule,
+    reads="",
+    expects="shapes that agree in every dimension but the one being joined",
+)
+stack = JointOp(
+    "stack",
+    lambda *parts, axis: np.stack(parts, axis),
+    _stack_rule,
+    reads="",
+    expects="equal shapes",
+)

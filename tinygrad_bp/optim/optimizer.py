@@ -1,0 +1,184 @@
+"""What all optimizers share: groups of parameters, their settings and their state."""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tinygrad_bp.engine import enable_grad
+from tinygrad_bp.value import Scalar, Tensor, Value
+from tinygrad_bp.value.apply import QUIET, refuse_pytorch
+
+Array = NDArray[Any]
+Group = dict[str, Any]
+State = dict[str, Any]
+
+
+class Optimizer:
+    """Holds parameters in groups, each a dict with its own settings, such as "lr".
+
+    A subclass writes `update`, the rule for one parameter on plain arrays, or replaces `step`
+    as in PyTorch.
+    """
+
+    def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
+        if isinstance(params, Value) or not isinstance(params, Iterable):
+            raise TypeError(
+                f"an optimizer takes several parameters, as in model.parameters() or [w], "
+                f"not one {type(params).__name__}"
+            )
+        self.defaults = defaults
+        self.state: defaultdict[Value, State] = defaultdict(dict)
+        self.param_groups: list[Group] = []
+        given = _in_order(params)
+        if not given:
+            raise ValueError("the optimizer got an empty parameter list")
+        for group in given if isinstance(given[0], dict) else [{"params": given}]:
+            self.add_param_group(group)
+
+    def add_param_group(self, param_group: Group) -> None:
+        """Add {"params": ..., and any settings that differ from the defaults}."""
+        params = param_group["params"]
+        params = [params] if isinstance(params, Value) else _in_order(params)
+        group = {**param_group, "params": params}
+        if params and all(isinstance(named, tuple) for named in params):
+            group["param_names"], group["params"] = map(list, zip(*params, strict=True))
+
+        known = {parameter for other in self.param_groups for parameter in other["params"]}
+        for parameter in group["params"]:
+            _check_parameter(parameter, known)
+            known.add(parameter)
+        for name, default in self.defaults.items():
+            group.setdefault(name, default)
+        self.check_settings(group)
+        self.param_groups.append(group)
+
+    def check_settings(self, group: Group) -> None:
+        """Refuse settings that make no sense. A subclass says which those are."""
+
+    def update(self, weight: Array, gradient: Array, state: State, group: Group) -> None:
+        """Change `weight` in place. `gradient` is the user's own, and must stay as it is."""
+        raise NotImplementedError(f"{type(self).__name__} needs an update() or a step() method")
+
+    def step(self, closure: Callable[[], Any] | None = None) -> Any:
+        """Update each parameter that has a gradient. A `closure` first recomputes the loss."""
+        loss = None if closure is None else enable_grad(closure)()
+        QUIET.copy().run(self._update_all)
+        return loss
+
+    def _update_all(self) -> None:
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if type(parameter) is Scalar:
+                    self._update_scalar(parameter, group)
+                elif (gradient := parameter.grad) is not None:
+                    parameter._version.touch()
+                    self.update(parameter._array, gradient._array, self.state[parameter], group)
+
+    def _update_scalar(self, scalar: Scalar, group: Group) -> None:
+        if scalar.requires_grad:
+            weight = np.array([scalar.data], np.float64)
+            self.update(weight, np.array([scalar.grad], np.float64), self.state[scalar], group)
+            scalar.data = weight.item()
+
+    def zero_grad(self, set_to_none: bool = True) -> None:
+        """Clear every gradient, since backward adds to what is there."""
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                parameter.clear_grad(set_to_none)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The settings and the state, with each parameter replaced by its number."""
+        numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
+        groups = [
+            {**group, "params": [numbers[parameter] for parameter in group["params"]]}
+            for group in self.param_groups
+        ]
+        state = {numbers[p]: dict(self.state[p]) for p in numbers if self.state.get(p)}
+        return {"state": state, "param_groups": groups}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        """Take over the settings and a copy of the state. If they do not fit, nothing changes."""
+        saved = copy.deepcopy(state_dict)
+        sizes = [len(group["params"]) for group in self.param_groups]
+        saved_sizes = [len(group["params"]) for group in saved["param_groups"]]
+        if sizes != saved_sizes:
+            raise ValueError(
+                f"the saved optimizer has groups of {saved_sizes} parameters, and this one {sizes}"
+            )
+        for group in saved["param_groups"]:
+            if missing := self.defaults.keys() - group.keys():
+                raise ValueError(
+                    f"the saved state is not that of a {type(self).__name__}: it has no "
+                    f"{', '.join(sorted(missing))}"
+                )
+        numbers = [number for group in saved["param_groups"] for number in group["params"]]
+        state = {
+            parameter: _fitted(saved["state"][number], parameter)
+            for number, parameter in zip(numbers, self._parameters(), strict=True)
+            if number in saved["state"]
+        }
+        self.state = defaultdict(dict, state)
+        for group, saved_group in zip(self.param_groups, saved["param_groups"], strict=True):
+            group.update(saved_group, params=group["params"])
+
+    def _parameters(self) -> list[Any]:
+        return [parameter for group in self.param_groups for parameter in group["params"]]
+
+    def __repr__(self) -> str:
+        lines = [f"{type(self).__name__} ("]
+        for number, group in enumerate(self.param_groups):
+            lines += [""] * (number > 0) + [f"Parameter Group {number}"]
+            lines += [f"    {name}: {group[name]}" for name in sorted(group) if name != "params"]
+        return "\n".join([*lines, ")"])
+
+
+def require_not_negative(group: Group, *names: str) -> None:
+    """Refuse a setting below 0, or NaN."""
+    for name in names:
+        if not group[name] >= 0:
+            raise ValueError(f"{name} must be 0 or more, not {group[name]}")
+
+
+def _in_order(params: Iterable[Any]) -> list[Any]:
+    if isinstance(params, set):
+        raise TypeError("a set of parameters has no fixed order; pass a list")
+    return list(params)
+
+
+def _check_parameter(parameter: Any, known: set[Value]) -> None:
+    if not isinstance(parameter, Value):
+        refuse_pytorch(parameter)
+        raise TypeError(
+            f"an optimizer updates tensors and Scalars, not {type(parameter).__name__}; "
+            "pass model.parameters()"
+        )
+    if not parameter.is_leaf:
+        raise ValueError(
+            "an optimizer cannot update a computed (non-leaf) value. Do the arithmetic first and "
+            "ask for the gradient last, as in (randn(3) * 0.1).requires_grad_()."
+        )
+    if parameter in known:
+        raise ValueError(
+            f"a parameter of shape {tuple(np.shape(parameter))} is given to the optimizer more "
+            "than once, and would be stepped twice. List it once: dict.fromkeys(params) drops "
+            "the duplicates."
+        )
+
+
+def _fitted(state: State, parameter: Any) -> State:
+    """Saved state in the parameter's dtype."""
+    for name, entry in state.items():
+        if isinstance(entry, Tensor) and entry.ndim and entry.shape != (parameter.shape or (1,)):
+            raise ValueError(
+                f"the saved {name} has shape {tuple(entry.shape)}, and its parameter "
+                f"{tuple(parameter.shape)}"
+            )
+        if isinstance(entry, Tensor) and entry.is_floating_point() and name != "step":
+            state[name] = entry.to(parameter.dtype)
+    return state

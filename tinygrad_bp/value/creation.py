@@ -1,0 +1,218 @@
+"""Making tensors, from data or from a shape."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import tinygrad_bp.value as kinds
+from tinygrad_bp.value.apply import borrow, refuse_pytorch, wrap
+from tinygrad_bp.value.devices import require_cpu
+from tinygrad_bp.value.dtypes import dtype_of, dtype_of_number, get_default_dtype, numpy_dtype
+from tinygrad_bp.value.size import integers_from
+
+if TYPE_CHECKING:
+    from tinygrad_bp.value import Tensor
+
+
+def new_tensor(array: Any, device: Any, requires_grad: bool) -> Tensor:
+    """A leaf around a new array: how every function that makes a tensor ends."""
+    require_cpu(device)
+    result = wrap(array)
+    return result.requires_grad_() if requires_grad else result
+
+
+def shape_from(arguments: tuple[Any, ...], size: Any = None) -> tuple[int, ...]:
+    """The shape of a new tensor, from f(2, 3), f((2, 3)) or f(size=(2, 3))."""
+    shape = integers_from(arguments, size)
+    if any(length < 0 for length in shape):
+        raise RuntimeError(f"a tensor cannot have a negative length, as in {shape}")
+    return shape
+
+
+def tensor(
+    data: Any, *, dtype: Any = None, device: Any = None, requires_grad: bool = False
+) -> Tensor:
+    """A copy of `data`: a number, nested lists, an array or a tensor.
+
+    Python floats become the default dtype, float32. NumPy's numbers keep their own.
+    """
+    if isinstance(data, kinds.Tensor):
+        data = data._array
+    leaves = _leaf_types(data)
+    if any(issubclass(kind, kinds.Scalar) for kind in leaves):
+        raise TypeError(
+            "tensor([a, b]) would cut these Values from the graph. Write stack([a, b]) to keep "
+            "it, or use a.item() for the plain number."
+        )
+    try:
+        array = np.array(data, order="C")
+    except ValueError as error:
+        raise ValueError(f"a tensor needs rows of equal length: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise TypeError(
+            f"a tensor holds real numbers, and this data has other things ({array.dtype}), such "
+            "as text or None. Convert or drop them first."
+        )
+    if dtype is None and array.dtype == np.float64 and not _holds_float64(data, leaves):
+        dtype = get_default_dtype()
+    return new_tensor(
+        array.astype(numpy_dtype(dtype, array.dtype), copy=False), device, requires_grad
+    )
+
+
+def _leaves(data: Any) -> Any:
+    """The innermost items of nested lists."""
+    level = [data]
+    while level and all(isinstance(item, list | tuple) for item in (level[0], level[-1])):
+        try:
+            level = list(itertools.chain.from_iterable(level))
+        except TypeError:
+            break  # ragged, which NumPy will report
+    return level
+
+
+def _leaf_types(data: Any) -> set[type]:
+    leaves = _leaves(data)
+    if leaves:
+        refuse_pytorch(leaves[0])
+    return set(map(type, leaves))
+
+
+def _holds_float64(data: Any, leaf_types: set[type]) -> bool:
+    """Whether float64 is the data's own choice, and not just NumPy's reading of Python floats."""
+    if leaf_types <= {float, int, bool}:
+        return False
+    typed = (leaf for leaf in _leaves(data) if hasattr(leaf, "__array__"))
+    return any(np.array(leaf).dtype == np.float64 for leaf in typed)
+
+
+def from_numpy(ndarray: Any) -> Tensor:
+    """A tensor on the array's own memory: a change to one shows in the other."""
+    if not isinstance(ndarray, np.ndarray):
+        raise TypeError(
+            f"from_numpy expects a NumPy array, not {type(ndarray).__name__}; use tensor(...)"
+        )
+    return borrow(ndarray.view(np.ndarray))
+
+
+def as_tensor(data: Any, dtype: Any = None, device: Any = None) -> Tensor:
+    """`data` as a tensor, without a copy where it is a tensor or an array of the right dtype."""
+    require_cpu(device)
+    if isinstance(data, np.ndarray):
+        data = from_numpy(data)
+    if isinstance(data, kinds.Tensor):
+        return data if dtype is None else data.to(dtype)
+    return tensor(data, dtype=dtype)
+
+
+def is_tensor(obj: Any) -> bool:
+    """Whether `obj` is a Tensor."""
+    return isinstance(obj, kinds.Tensor)
+
+
+def full(
+    size: Any,
+    fill_value: Any,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A tensor with `fill_value` in every entry."""
+    number = fill_value.item() if hasattr(fill_value, "item") else fill_value
+    array = np.full(shape_from((size,)), number, numpy_dtype(dtype, dtype_of_number(number)))
+    return new_tensor(array, device, requires_grad)
+
+
+def zeros(
+    *shape: Any,
+    size: Any = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A tensor of zeros."""
+    return new_tensor(np.zeros(shape_from(shape, size), numpy_dtype(dtype)), device, requires_grad)
+
+
+def ones(
+    *shape: Any,
+    size: Any = None,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """A tensor of ones."""
+    return new_tensor(np.ones(shape_from(shape, size), numpy_dtype(dtype)), device, requires_grad)
+
+
+# Zeros cost no more than unset memory, and make every run the same.
+empty = zeros
+
+
+def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+    """`fill_value` in the shape of `input` and, unless told otherwise, its dtype."""
+    return full(input.shape, fill_value, dtype=numpy_dtype(dtype, input.dtype), **options)
+
+
+def zeros_like(input: Tensor, **options: Any) -> Tensor:
+    """Zeros in the shape of `input` and, unless told otherwise, its dtype."""
+    return full_like(input, 0, **options)
+
+
+def ones_like(input: Tensor, **options: Any) -> Tensor:
+    """Ones in the shape of `input` and, unless told otherwise, its dtype."""
+    return full_like(input, 1, **options)
+
+
+empty_like = zeros_like
+
+
+def eye(
+    n: int,
+    m: int | None = None,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """Ones on the diagonal and zeros elsewhere."""
+    return new_tensor(np.eye(n, m, dtype=numpy_dtype(dtype)), device, requires_grad)
+
+
+def arange(
+    start: Any = 0,
+    end: Any = None,
+    step: Any = 1,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """start, start + step, ... up to but without `end`. arange(n) counts from 0."""
+    if end is None:
+        start, end = 0, start
+    start, end, step = (x.item() if hasattr(x, "item") else x for x in (start, end, step))
+    if step == 0 or (end - start) * step < 0:
+        raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}")
+    array = start + step * np.arange(math.ceil((end - start) / step))
+    natural = dtype_of(numpy_dtype(dtype, dtype_of_number(start + end + step)))
+    return new_tensor(array.astype(natural.dtype), device, requires_grad)
+
+
+def linspace(
+    start: Any,
+    end: Any,
+    steps: int,
+    *,
+    dtype: Any = None,
+    device: Any = None,
+    requires_grad: bool = False,
+) -> Tensor:
+    """`steps` evenly spaced numbers from `start` to `end`, both included."""
+    array = np.linspace(float(start), float(end), steps).astype(numpy_dtype(dtype))
+    return new_tensor(array, device, requires_grad)

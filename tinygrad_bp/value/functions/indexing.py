@@ -1,0 +1,79 @@
+"""x[index] and x[index] = values, with PyTorch's reading of the index."""
+
+from __future__ import annotations
+
+import operator
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+import tinygrad_bp.value as kinds
+from tinygrad_bp.ops import indexing as ops
+from tinygrad_bp.value.apply import apply, refuse_pytorch
+from tinygrad_bp.value.mutation import assign
+
+if TYPE_CHECKING:
+    from tinygrad_bp.value import Tensor
+
+
+def getitem(input: Tensor, index: Any) -> Tensor:
+    """input[index]: a view for integers and slices, a copy for arrays and masks."""
+    source, numpy_index = _resolve(input, index)
+    return apply(ops.select, source, index=numpy_index)
+
+
+def setitem(input: Tensor, index: Any, values: Any) -> None:
+    """input[index] = values."""
+    target, numpy_index = _resolve(input, index)
+    assign(target, numpy_index, kinds.Tensor._of(values) if isinstance(values, list) else values)
+
+
+def _resolve(input: Tensor, index: Any) -> tuple[Tensor, ops.Index]:
+    """A tensor and a NumPy index into it that together mean what `index` means in PyTorch."""
+    if type(index) is int:
+        return input, (index, ...)
+    parts = [_numpy_part(part) for part in (index if isinstance(index, tuple) else (index,))]
+    types = set(map(type, parts))
+    if type(...) not in types:
+        parts.append(...)  # so that even a single entry comes as a view
+    if np.ndarray in types and int in types:
+        # PyTorch applies the integers first. NumPy counts them among the arrays, which can
+        # move the dimensions around.
+        input = apply(ops.select, input, index=_integers_only(parts))
+        parts = [part for part in parts if type(part) is not int]
+    return input, tuple(parts)
+
+
+def _integers_only(parts: list[Any]) -> ops.Index:
+    index: list[Any] = []
+    for part in parts:
+        if type(part) is int or part is ...:
+            index.append(part)
+        elif part is not None:
+            is_mask = isinstance(part, np.ndarray) and part.dtype == np.bool
+            index += [slice(None)] * (part.ndim if is_mask else 1)
+    return tuple(index)
+
+
+def _numpy_part(part: Any) -> Any:
+    """One part of an index, as a snapshot that later changes to the user's object cannot reach."""
+    if type(part) is int or part is None or part is ...:
+        return part
+    if type(part) is slice:
+        bounds = [x if x is None else operator.index(x) for x in (part.start, part.stop, part.step)]
+        if bounds[2] is not None and bounds[2] <= 0:
+            raise ValueError("a slice's step must be positive; to reverse a tensor, use flip")
+        return slice(*bounds)
+
+    refuse_pytorch(part)
+    array = np.array(part._array if isinstance(part, kinds.Tensor) else part)
+    if array.size == 0 and isinstance(part, list | tuple | range):
+        return array.astype(np.intp)
+    if array.dtype == np.uint8 and isinstance(part, kinds.Tensor):
+        return array.astype(np.bool)  # PyTorch's older kind of mask
+    if array.dtype.kind not in "biu":
+        raise IndexError(
+            f"an index must hold integers or bools, not {array.dtype}. Convert a tensor with "
+            ".long(), and divide with // rather than /."
+        )
+    return int(array) if array.ndim == 0 and array.dtype != np.bool else array

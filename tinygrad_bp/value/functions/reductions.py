@@ -1,0 +1,128 @@
+"""Folding dimensions away: sums, means and extremes."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from tinygrad_bp.engine import Op
+from tinygrad_bp.ops import indexing, losses
+from tinygrad_bp.ops import reductions as ops
+from tinygrad_bp.value import dtypes
+from tinygrad_bp.value.apply import apply
+from tinygrad_bp.value.functions.arithmetic import maximum, minimum
+from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.size import Dims, axes_of, axis_of
+
+if TYPE_CHECKING:
+    from tinygrad_bp.value import Tensor
+
+
+class ValuesAndIndices(NamedTuple):
+    """Entries chosen along a dimension, and where along it they were."""
+
+    values: Tensor
+    indices: Tensor
+
+
+def reduce(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    """Run a reduction with PyTorch's arguments."""
+    return apply(op, input, axis=axes_of(dim, input.ndim), keepdims=keepdim)
+
+
+@common_keywords
+def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The sum over `dim`, or over everything. Integers and bools add up as int64."""
+    if dtype is not None:
+        return reduce(ops.sum, input.to(dtype), dim, keepdim).to(dtype)
+    terms = input if input.dtype.is_floating_point else input.to(dtypes.int64)
+    return reduce(ops.sum, terms, dim, keepdim)
+
+
+@common_keywords
+def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
+    """The mean over `dim`, or over everything."""
+    return reduce(ops.mean, input if dtype is None else input.to(dtype), dim, keepdim)
+
+
+@common_keywords
+def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """The largest entry over `dim`, or over everything. Ties share the gradient."""
+    return reduce(ops.amax, input, dim, keepdim)
+
+
+@common_keywords
+def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
+    """The smallest entry over `dim`, or over everything. Ties share the gradient."""
+    return reduce(ops.amin, input, dim, keepdim)
+
+
+@common_keywords
+def argmax(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """Where the first largest entry is, along `dim` or in the flattened tensor."""
+    return apply(ops.argmax, input, axis=_one_axis(input, dim), keepdims=keepdim)
+
+
+@common_keywords
+def argmin(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Tensor:
+    """Where the first smallest entry is, along `dim` or in the flattened tensor."""
+    return apply(ops.argmin, input, axis=_one_axis(input, dim), keepdims=keepdim)
+
+
+@common_keywords
+def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The largest entry; along `dim`, the values and indices; with a second tensor, `maximum`."""
+    if other is not None or hasattr(dim, "requires_grad"):
+        return maximum(input, dim if other is None else other)
+    return amax(input) if dim is None else pick(input, argmax(input, dim, True), dim, keepdim)
+
+
+@common_keywords
+def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = None) -> Any:
+    """The smallest entry; along `dim`, the values and indices; with a second tensor, `minimum`."""
+    if other is not None or hasattr(dim, "requires_grad"):
+        return minimum(input, dim if other is None else other)
+    return amin(input) if dim is None else pick(input, argmin(input, dim, True), dim, keepdim)
+
+
+def pick(input: Tensor, indices: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    """The entries that `indices`, with as many dimensions as `input`, chooses along `dim`."""
+    if input.ndim == 0:
+        return ValuesAndIndices(input.clone(), indices)
+    index = list(np.indices(indices.shape, sparse=True))
+    index[dim] = indices._array.copy()
+    values = apply(indexing.select, input, index=tuple(index))
+    if keepdim:
+        return ValuesAndIndices(values, indices)
+    return ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+
+
+@common_keywords
+def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether every entry is true, over `dim` or over everything."""
+    return reduce(ops.all, input, dim, keepdim)
+
+
+@common_keywords
+def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
+    """Whether some entry is true, over `dim` or over everything."""
+    return reduce(ops.any, input, dim, keepdim)
+
+
+@common_keywords
+def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """exp(input), scaled to sum to 1 along `dim`."""
+    scores = input if dtype is None else input.to(dtype)
+    return apply(losses.softmax, scores, axis=axis_of(dim, input.ndim))
+
+
+@common_keywords
+def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
+    """The logarithm of `softmax`, found without overflow."""
+    scores = input if dtype is None else input.to(dtype)
+    return apply(losses.log_softmax, scores, axis=axis_of(dim, input.ndim))
+
+
+def _one_axis(input: Tensor, dim: int | None) -> int | None:
+    return None if dim is None else axis_of(dim, input.ndim)

@@ -1,0 +1,49 @@
+"""A view shares its source's memory, so a write to either changes the history of both."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
+
+from tinygrad_bp.engine import Dropped, Node, Op, clock
+
+if TYPE_CHECKING:
+    from tinygrad_bp.value import Tensor
+
+
+class View:
+    """How a tensor was made from its source, and where the source stood in the graph then."""
+
+    __slots__ = ("source", "op", "options", "source_node", "checked_at")
+
+    def __init__(self, source: Tensor, op: Op, options: dict[str, Any]) -> None:
+        self.source = source
+        self.op = op
+        self.options = options
+        self.source_node = source._node
+        self.checked_at = next(clock)
+
+
+def links(tensor: Tensor) -> Iterator[tuple[Tensor, View]]:
+    """The tensor with its View, then its source with its own, and so on up to the owner."""
+    # A source whose .data has been replaced no longer shares anything.
+    while tensor._view and tensor._view.source._version is tensor._version:
+        yield tensor, tensor._view
+        tensor = tensor._view.source
+
+
+def current_node(tensor: Tensor) -> Node | None:
+    """The tensor's place in the graph. A view whose source has been written to is taken afresh."""
+    rerouted_at = tensor._version.rerouted_at
+    if tensor._view is None or tensor._view.checked_at > rerouted_at:
+        return tensor._node
+
+    for stale, view in reversed(list(links(tensor))):
+        source = view.source
+        if source._node is not view.source_node:
+            values = [Dropped(stale._array), Dropped(source._array)]
+            versions = [source._version] * 2
+            stale._node = Node(view.op, [source._node], values, versions, (), view.options)
+            view.source_node = source._node
+        view.checked_at = next(clock)
+    return tensor._node
