@@ -95,6 +95,24 @@ from tinygrad_bp.value.functions.shapes import (
     transpose,
     unsqueeze,
 )
+from tinygrad_bp.value.generator import Generator, default_generator
+from tinygrad_bp.value.random import (
+    bernoulli,
+    get_rng_state,
+    initial_seed,
+    manual_seed,
+    multinomial,
+    normal,
+    rand,
+    rand_like,
+    randint,
+    randint_like,
+    randn,
+    randn_like,
+    randperm,
+    seed,
+    set_rng_state,
+)
 from tinygrad_bp.value.size import Size
 
 __version__ = "0.1.0"

@@ -52,13 +52,17 @@ def normal(
     dtype: DTypeLike,
     mean: float = 0.0,
     std: float = 1.0,
+    blocks: bool = True,
 ) -> NDArray[Any]:
-    """Return floats from a normal distribution, by the Box-Muller transform."""
+    """Return floats from a normal distribution, by the Box-Muller transform.
+
+    `blocks=False` makes them pair by pair, as PyTorch does for a tensor that is not contiguous.
+    """
     dtype = _float_dtype("normal", dtype)
     if not std >= 0:
         raise RuntimeError(f"normal: std must be 0 or more, but it is {std}.")
     count = _count(shape)
-    if count < _BLOCK:
+    if count < _BLOCK or not blocks:
         values = _normals_in_pairs(generator, count)
     else:
         values = _normals_in_blocks(generator, count, np.promote_types(dtype, np.float32))

@@ -8,10 +8,16 @@ from __future__ import annotations
 import operator
 import os
 import threading
-from typing import Any, Self, SupportsIndex
+from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
+
+from tinygrad_bp.value import devices
+from tinygrad_bp.value.apply import wrap
+
+if TYPE_CHECKING:
+    from tinygrad_bp.value import Tensor
 
 _DEFAULT_SEED = 67280421310721  # where PyTorch starts a Generator that nobody has seeded
 _WORDS = 624  # the Mersenne Twister makes this many words at a time
@@ -39,12 +45,10 @@ class Generator:
     >>> generator = Generator().manual_seed(42)
     """
 
+    device = devices.CPU
+
     def __init__(self, device: object = "cpu") -> None:
-        if str(device).partition(":")[0] != "cpu":
-            raise RuntimeError(
-                f"Generator: there is no device {str(device)!r}, since tinygrad_bp runs on the "
-                "CPU only. Write Generator()."
-            )
+        devices.require_cpu(device)
         self._twister = np.random.MT19937(0)
         self.lock = threading.RLock()
         self.spare_normal: float | None = None  # normals come in pairs; the second waits here
@@ -85,8 +89,8 @@ class Generator:
         words = self.words(2 * count)
         return np.asarray(words[0::2] << 32 | words[1::2], np.uint64)
 
-    def export_state(self) -> NDArray[np.uint8]:
-        """Return the stream's exact place, as bytes that `restore_state` takes."""
+    def get_state(self) -> Tensor:
+        """Return the stream's exact place, as a uint8 tensor."""
         state = np.zeros(1, _STATE)
         with self.lock:
             twister = self._twister.state["state"]
@@ -96,11 +100,11 @@ class Generator:
             state["countdown"] = _WORDS - twister["pos"] + 1
             if self.spare_normal is not None:
                 state["spare_normal"], state["has_spare_normal"] = self.spare_normal, True
-        return state.view(np.uint8)
+        return wrap(state.view(np.uint8))
 
-    def restore_state(self, saved: ArrayLike) -> Self:
-        """Go back to the place that `export_state` recorded, and return this generator."""
-        state = _parse_state(np.asarray(saved))
+    def set_state(self, new_state: Tensor) -> Self:
+        """Go back to the place that `get_state` recorded, and return this generator."""
+        state = _parse_state(np.asarray(new_state))
         position = _WORDS - int(state["countdown"]) + 1
         with self.lock:
             self._twister.state = {
@@ -113,10 +117,10 @@ class Generator:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A lock cannot be copied or pickled, so a copy is a new generator put in the same place.
-        return type(self), (), self.export_state()
+        return type(self), (), self.get_state()
 
-    def __setstate__(self, saved: NDArray[np.uint8]) -> None:
-        self.restore_state(saved)
+    def __setstate__(self, saved: Tensor) -> None:
+        self.set_state(saved)
 
 
 def _parse_state(saved: NDArray[Any]) -> Any:

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tinygrad_bp.engine import Node, Version, clock
 from tinygrad_bp.ops import arithmetic as ops
 from tinygrad_bp.ops.products import matmul
-from tinygrad_bp.value import creation, devices, dtypes, gradients, hooks, printing
+from tinygrad_bp.value import creation, devices, dtypes, gradients, hooks, printing, random
 from tinygrad_bp.value.apply import apply, as_operand
 from tinygrad_bp.value.base import Value
 from tinygrad_bp.value.functions import conversion, indexing, inplace, products, reductions, shapes
@@ -373,6 +373,13 @@ class Tensor(Value):
     sub_ = inplace.sub_
     tanh_ = inplace.tanh_
     zero_ = inplace.zero_
+
+    bernoulli = random.bernoulli
+    bernoulli_ = random.bernoulli_
+    multinomial = random.multinomial
+    normal_ = random.normal_
+    random_ = random.random_
+    uniform_ = random.uniform_
 
     clone = conversion.clone
     contiguous = conversion.contiguous
