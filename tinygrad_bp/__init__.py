@@ -3,6 +3,7 @@
 # ruff: noqa: F401
 
 from tinygrad_bp import autograd, optim
+from tinygrad_bp.drawing import draw
 from tinygrad_bp.engine import (
     enable_grad,
     inference_mode,

@@ -1,0 +1,93 @@
+"""Numbers and formulas as short plain text."""
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.drawing.graph import Vertex
+
+# Arrays of up to this many rows and columns are written out.
+MOST_ROWS, MOST_COLUMNS = 8, 8
+# A formula names up to this many inputs.
+MOST_INPUTS = 5
+
+_OPERATORS = {"add": "+", "sub": "−", "mul": "×", "div": "/", "pow": "**", "matmul": "@"}
+
+
+def number(value: Any) -> str:
+    """Four significant digits, or three beside an exponent or leading zeros. Only zero is "0"."""
+    if isinstance(value, int | np.integer | np.bool):
+        return str(value).replace("-", "−")
+    if np.isnan(value):
+        return "NaN"
+    value = float(value) + 0.0  # which turns -0.0 into 0.0
+    text = f"{value:.4g}" if 0.1 <= abs(value) < 9999.5 else f"{value:.3g}"
+    if 0 < abs(value) < 0.001:
+        text = f"{value:.2e}"
+    text = text.replace("e-0", "e-").replace("e+0", "e").replace("e+", "e")
+    return text.replace("inf", "∞").replace("-", "−")
+
+
+def rows(numbers: Any) -> list[list[str]]:
+    """A small array entry by entry, with a vector as a column; any other as a summary."""
+    array = np.asarray(numbers)
+    if array.size == 0:
+        return [["empty"]]
+    grid = array if array.ndim <= 2 else array.squeeze()
+    if grid.ndim < 2:
+        grid = grid.reshape(-1, 1)
+    if grid.ndim == 2 and len(grid) <= MOST_ROWS and grid.shape[1] <= MOST_COLUMNS:
+        return _aligned(grid) or [[number(entry) for entry in row] for row in grid]
+    return _summary(array)
+
+
+def _aligned(grid: Any) -> list[list[str]] | None:
+    """The entries with one count of decimals, unless that would hide a small one or add nothing."""
+    sizes = np.abs(grid[grid != 0].astype(np.float64))
+    if sizes.size < 2 or not 0.001 <= sizes.max() < 1000 or (sizes == sizes.round()).all():
+        return None
+    decimals = min(3 - int(np.floor(np.log10(sizes.max()))), 4 if sizes.max() >= 0.01 else 5)
+    if sizes.min() < 10.0**-decimals:
+        return None
+    return [
+        [f"{entry:.{decimals}f}".replace("-", "−") if entry else "0" for entry in row]
+        for row in grid
+    ]
+
+
+@np.errstate(all="ignore")
+def _summary(array: Any) -> list[list[str]]:
+    """The range and spread of the finite entries, and a count of the others."""
+    finite = array[np.isfinite(array)]
+    lines = []
+    if finite.size:
+        lines += [
+            ["min", number(finite.min())],
+            ["max", number(finite.max())],
+            ["mean", number(finite.mean(dtype=np.float64))],
+            ["std", number(finite.std(dtype=np.float64))],
+        ]
+    counts = {"NaN": np.isnan(array).sum(), "±∞": np.isinf(array).sum()}
+    return lines + [[kind, f"{count:,} of them"] for kind, count in counts.items() if count]
+
+
+def formula(vertex: Vertex) -> str:
+    """How a vertex comes from its inputs, as in "x @ w" or "sigmoid(z)"; "" if it is an input."""
+    if vertex.node is None or vertex.node.op is None:
+        return ""
+    op = vertex.node.op.name
+    inputs = [_operand(source) for source in vertex.inputs if source is not None]
+    if op in _OPERATORS and len(inputs) == 2:
+        left, right = (f"({text})" if text.startswith("−") else text for text in inputs)
+        return f"{left} {_OPERATORS[op]} {right}"
+    if op == "neg":
+        return f"−{inputs[0]}"
+    if len(inputs) > MOST_INPUTS:
+        inputs[MOST_INPUTS - 2 : -1] = ["…"]
+    return f"{op}({', '.join(inputs)})"
+
+
+def _operand(source: Any) -> str:
+    if isinstance(source, Vertex):
+        return source.name
+    return "…" if source is ... else number(source)
