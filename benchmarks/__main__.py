@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.race import Runner, race
+from benchmarks.race import NUMPY_THREADS, Runner, race
 from benchmarks.workloads import WORKLOADS, Workload
 
 INSTALL = {"torch": "torch==2.13.0", "micrograd": "micrograd==0.1.0"}
@@ -57,7 +57,7 @@ def conditions(peers: list[str], rounds: int) -> str:
         f"{processor()}, {os.cpu_count()} logical cores, {platform.system()} "
         f"{platform.machine()}.\n"
         f"Python {platform.python_version()}, {versions}; NumPy uses {blas['name']} "
-        f"{blas['version']}, threads: {os.environ.get('OPENBLAS_NUM_THREADS', '2')}."
+        f"{blas['version']} on {NUMPY_THREADS} threads."
     )
 
 

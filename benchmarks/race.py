@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from benchmarks.workloads import WORKLOADS
 
 # Some machines set these, and they keep OpenBLAS from choosing the kernels that suit the CPU.
 UNSET = ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
+NUMPY_THREADS = 2  # no more than PyTorch gets, however many cores the machine has
 SETTLE_SECONDS = 0.15  # idle BLAS and OpenMP threads spin for a while, and would slow the next
 
 
@@ -24,8 +26,12 @@ class Runner:
     def __init__(self, process: subprocess.Popen, label: str) -> None:
         self.process = process
         self.label = label
-        self.losses = self._read()
         self.times: list[float] = []
+
+    @cached_property
+    def losses(self) -> list[float]:
+        """The first steps' losses. Reading them waits until the worker has started up."""
+        return self._read()
 
     @property
     def median(self) -> float:
@@ -53,15 +59,16 @@ def race(name: str, rounds: int) -> tuple[Runner, Runner]:
             return Runner(processes.enter_context(_spawn(name, library, threads)), label)
 
         ours = start("tinygrad_bp", "tinygrad_bp")
+        expected = ours.losses
         if WORKLOADS[name].peer == "torch":
             peers = [start("torch", "PyTorch, 1 thread"), start("torch", "PyTorch, 2 threads", 2)]
         else:
             peers = [start(WORKLOADS[name].peer, WORKLOADS[name].peer)]
         for peer in peers:
-            if not np.allclose(ours.losses, peer.losses, rtol=1e-5, atol=1e-6):
+            if not np.allclose(expected, peer.losses, rtol=1e-5, atol=1e-6):
                 raise SystemExit(
                     f"{name}: the losses differ, so the times would mean nothing.\n"
-                    f"  {ours.label}: {ours.losses}\n  {peer.label}: {peer.losses}"
+                    f"  {ours.label}: {expected}\n  {peer.label}: {peer.losses}"
                 )
 
         for runner in (ours, *peers):
@@ -75,8 +82,7 @@ def race(name: str, rounds: int) -> tuple[Runner, Runner]:
 
 def _spawn(name: str, library: str, threads: int) -> subprocess.Popen:
     environment = {key: value for key, value in os.environ.items() if key not in UNSET}
-    # NumPy gets no more cores than PyTorch does, however many the machine has.
-    environment.setdefault("OPENBLAS_NUM_THREADS", "2")
+    environment["OPENBLAS_NUM_THREADS"] = str(NUMPY_THREADS)
     return subprocess.Popen(
         [sys.executable, "-m", "benchmarks.worker", name, library, str(threads)],
         cwd=Path(__file__).parent.parent,
