@@ -105,7 +105,9 @@ class _Call(Op):
         self.ctx = ctx
         self.input_count = len(inputs)
         # The shape and dtype of each output that is a tensor, and which have gradients.
-        self.layouts = [(y.shape, y.dtype) if isinstance(y, Tensor) else None for y in outputs]
+        self.layouts: list[Any] = [
+            (y.shape, y.dtype) if isinstance(y, Tensor) else None for y in outputs
+        ]
         self.differentiable = [
             position
             for position, y in enumerate(outputs)
@@ -155,7 +157,7 @@ class _Call(Op):
         parts = {}
         start = 0
         for position in self.differentiable:
-            shape, dtype = self.layouts[position] or ()
+            shape, dtype = self.layouts[position]
             end = start + shape.numel()
             parts[position] = joined[start:end].reshape(shape).to(dtype, copy=True)
             start = end

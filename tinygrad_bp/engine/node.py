@@ -48,16 +48,19 @@ class Node:
         self.dtype: np.dtype[Any] = values[0].dtype
         self.order = next(clock)
 
-    def send_back(self, gradient: Any) -> list[tuple[Node, Any]]:
-        """The chain rule at this node: each parent with its share of the gradient."""
+    def send_back(
+        self, gradient: Any, needed: Sequence[object] | None = None
+    ) -> list[tuple[Node, Any]]:
+        """The chain rule at this node: each parent, or each needed one, with its share."""
         if self.op is None:
             return []
         self.check_values()
-        gradients = self.op.gradients(gradient, self.values, self.parents, self.options)
+        needed = needed or self.parents
+        gradients = self.op.gradients(gradient, self.values, needed, self.options)
         shares = []
         for index, parent in enumerate(self.parents):
             share = gradients[index]
-            if parent is None or share is None:
+            if parent is None or share is None or not needed[index]:
                 continue
             if share.shape != parent.shape:
                 share = unbroadcast(share, parent.shape)

@@ -22,7 +22,7 @@ def count(x: Any, axis: Axes) -> int:
     return math.prod([x.shape[i] for i in axis])
 
 
-def _sum(x: Any, axis: Axes, keepdims: bool) -> Any:
+def _sum(x: Any, axis: Axes, keepdims: Any) -> Any:
     return np.add.reduce(x, axis, keepdims=keepdims)
 
 

@@ -165,7 +165,7 @@ def _check_parameter(parameter: Any, known: set[Value]) -> None:
         )
     if parameter in known:
         raise ValueError(
-            f"a parameter of shape {tuple(np.shape(parameter))} is given to the optimizer more "
+            f"a parameter of shape {tuple(parameter.shape)} is given to the optimizer more "
             "than once, and would be stepped twice. List it once: dict.fromkeys(params) drops "
             "the duplicates."
         )

@@ -32,11 +32,16 @@ class Value:
         grad: Any
         label: str
         requires_grad: bool
-        is_leaf: bool
         _node: Node | None
         backward: Callable[..., None]
         clear_grad: Callable[..., None]
         item: Callable[..., Any]
+
+        @property
+        def is_leaf(self) -> bool: ...
+
+        @property
+        def shape(self) -> tuple[int, ...]: ...
 
     def __new__(cls, data: Any, *, label: str = "") -> Any:
         if isinstance(data, float | int | numbers.Real):

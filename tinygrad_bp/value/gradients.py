@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, Step, ancestors, backpropagate, mode
-from tinygrad_bp.value.apply import PRIVATE, SMALL, as_operand, wrap
+from tinygrad_bp.value.apply import SMALL, wrap
+from tinygrad_bp.value.higher_order import send_back_recorded
+from tinygrad_bp.value.nan_gradients import blame_nan, has_nan
 from tinygrad_bp.value.scalar_node import ScalarNode
 from tinygrad_bp.value.views import current_node
 
@@ -85,7 +86,7 @@ def grad(
 
 def node_of(value: Value) -> Node:
     """The place of a Value in the graph; an error if it has none."""
-    node = value._node if type(value) is kinds.Scalar else current_node(as_operand(value))
+    node = value._node if type(value) is kinds.Scalar else current_node(kinds.Tensor._of(value))
     if node is None:
         raise RuntimeError(
             "this value does not require grad and has no grad_fn, so there is no graph to go "
@@ -110,9 +111,10 @@ def _run(
 ) -> dict[Node, Any]:
     """The gradients of the targets, or else of the leaves, as Values on memory of their own."""
     seeds = _seeds(roots, root_gradients, create_graph)
-    step: Step = _recorded_step if create_graph else Node.send_back
-    if targets is not None:
-        step = _only_towards(targets, seeds, step)
+    step: Step = send_back_recorded if create_graph else Node.send_back
+    paths = None if targets is None else _paths_to(targets, seeds)
+    if paths is not None:
+        step = _along(paths, step)
 
     found = {}
     computed = []
@@ -128,16 +130,15 @@ def _run(
 
         taken: set[int] = set()
         for node, gradient in found.items():
-            if _has_nan(gradient):
-                _blame_nan(roots, seeds, step)
+            if has_nan(gradient):
+                blame_nan(roots, seeds, step)
             found[node] = _own(gradient, taken)
     finally:
         mode.recording = was_recording
 
     if not (create_graph if retain_graph is None else retain_graph):
-        if targets is not None:
-            computed = [node for node in computed if node in step.passed]  # type: ignore[attr-defined]
-        _release(computed, keep_small=len(computed) + len(found) <= CLASSROOM_NODES)
+        used = computed if paths is None else paths
+        _release(used, keep_small=len(computed) + len(found) <= CLASSROOM_NODES)
     return found
 
 
@@ -170,97 +171,18 @@ def _seeds(roots: Sequence[Any], given: Any, create_graph: bool) -> dict[Node, A
     return seeds
 
 
-def _recorded_step(node: Node, gradient: Any) -> list[tuple[Node, Any]]:
-    """The same rules, run on Values instead of arrays, so that they are recorded in turn."""
-    if node.op is None:
-        return []
-    node.check_values()
-    twin = copy.copy(node)
-    if isinstance(node, ScalarNode):
-        twin.values = _as_scalars(node)
-    else:
-        twin.values = [
-            _as_tensor(value, version, owner)
-            for value, version, owner in zip(
-                node.values, node.versions, [node, *node.parents], strict=True
-            )
-        ]
-    if node.op.keeps:
-        options = {name: value for name, value in node.options.items() if name != "kept"}
-        twin.options = {**options, "kept": node.op.forward(*twin.values[1:], **options)[1]}
-    return twin.send_back(gradient)
+def _paths_to(targets: Collection[Node], roots: Collection[Node]) -> dict[Node, list[bool]]:
+    """The nodes that lie between the roots and a target, each with which parents lead on."""
+    paths: dict[Node, list[bool]] = {}
+    for node in ancestors(roots):
+        leads_on = [parent in paths or parent in targets for parent in node.parents]
+        if any(leads_on):
+            paths[node] = leads_on
+    return paths
 
 
-def _as_tensor(value: Any, version: Any, owner: Node | None) -> Any:
-    if owner is None or isinstance(value, Dropped):
-        return value
-    return wrap(value, None if version is PRIVATE else version, owner)
-
-
-def _as_scalars(node: ScalarNode) -> list[Any]:
-    values = []
-    for scalar, saved in zip([node.scalar, *node.scalar._operands], node.values, strict=True):
-        if scalar.requires_grad and not np.array_equal(scalar.data, saved, equal_nan=True):
-            raise RuntimeError(
-                f"the .data of a value in {node} was modified after the forward pass, and "
-                "create_graph needs it as it was. Run the forward code again."
-            )
-        values.append(scalar if scalar.requires_grad else saved)
-    return values
-
-
-class _only_towards:
-    """A step that leaves alone every part of the graph that leads to no target."""
-
-    def __init__(self, targets: Collection[Node], roots: Collection[Node], step: Step) -> None:
-        self.step = step
-        self.passed: set[Node] = set()
-        self.useful = set(targets)
-        for node in ancestors(roots):
-            if not self.useful.isdisjoint(node.parents):
-                self.passed.add(node)
-                self.useful.add(node)
-
-    def __call__(self, node: Node, gradient: Any) -> list[tuple[Node, Any]]:
-        if node not in self.passed:
-            return []
-        return [pair for pair in self.step(node, gradient) if pair[0] in self.useful]
-
-
-def _numbers(gradient: Any) -> Any:
-    return as_operand(gradient)._array if isinstance(gradient, kinds.Value) else gradient
-
-
-def _has_nan(gradient: Any) -> bool:
-    numbers = _numbers(gradient)
-    square = np.vdot(numbers, numbers)  # quicker than np.isnan(...).any()
-    return bool(square != square)
-
-
-def _blame_nan(roots: Sequence[Value], seeds: dict[Node, Any], step: Step) -> None:
-    """A finite result should have no NaN gradient. Go back again to name the op that made it."""
-    if any(map(_has_nan, seeds.values())):
-        return
-    if not all(np.isfinite(_numbers(root)).all() for root in roots):
-        return
-
-    def careful_step(node: Node, gradient: Any) -> list[tuple[Node, Any]]:
-        shares = list(step(node, gradient))
-        if not _has_nan(gradient) and any(_has_nan(share) for _, share in shares):
-            raise RuntimeError(_NAN_MESSAGE.format(f"in {node}, of shape {node.shape}"))
-        return shares
-
-    for node, gradient in backpropagate(seeds, careful_step):
-        if _has_nan(gradient):
-            raise RuntimeError(_NAN_MESSAGE.format(f"where shares of ∞ and -∞ meet at {node}"))
-
-
-_NAN_MESSAGE = (
-    "the result is finite but its gradient is NaN, which began {}. Some entry there is NaN, "
-    "infinite or infinitely steep; that counts even if where() or a mask drops it later. Make the "
-    "op's input safe first, as in sqrt(where(x > 0, x, 1)) or log(x + 1e-8), and leave each "
-    "softmax row an entry that is not masked."
-)
+def _along(paths: dict[Node, list[bool]], send_back: Callable[..., Any]) -> Step:
+    return lambda node, gradient: send_back(node, gradient, paths[node]) if node in paths else ()
 
 
 def _own(gradient: Any, taken: set[int]) -> Any:
@@ -273,7 +195,7 @@ def _own(gradient: Any, taken: set[int]) -> Any:
     return wrap(np.array(gradient, order="C"))
 
 
-def _release(nodes: list[Node], keep_small: bool) -> None:
+def _release(nodes: Collection[Node], keep_small: bool) -> None:
     """Let go of what the nodes saved, so that a loss that is kept does not hold on to it."""
     limit = SMALL if keep_small else -1
     for node in nodes:

@@ -103,7 +103,7 @@ class Scalar(Value):
     __rmul__ = __mul__
 
     @staticmethod
-    def _from_op(op: Op, inputs: Sequence[Any], options: dict[str, Any]) -> Scalar | bool | None:
+    def _from_op(op: Op, inputs: Sequence[Any], options: dict[str, Any]) -> Any:
         """The result of an elementwise op, or None unless it is on Scalars and numbers alone."""
         operands = []
         numbers = []

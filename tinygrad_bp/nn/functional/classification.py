@@ -105,7 +105,8 @@ def _against_labels(
     each = where(counts, -gains, 0)
     if reduction != "mean":
         return reduced(each, reduction)
-    return each.sum() / (counts if weight is None else weight[labels] * counts).sum()
+    total: Tensor = (counts if weight is None else weight[labels] * counts).sum()
+    return each.sum() / total
 
 
 def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) -> None:

@@ -64,4 +64,5 @@ def minimum(input: V, other: Any) -> V:
 @common_keywords
 def where(condition: Any, input: Any, other: Any) -> Tensor:
     """`input` where the condition holds, and `other` elsewhere."""
-    return apply(selection.where, *[condition, input, other])
+    chosen: Tensor = apply(selection.where, condition, input, other)
+    return chosen
