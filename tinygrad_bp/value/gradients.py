@@ -36,6 +36,7 @@ def backward(
         if type(node) is ScalarNode:
             so_far = node.scalar.grad if node.op is None else 0.0
             node.scalar.grad = so_far + gradient.item()
+            node.scalar._visit = True  # drawings tell a gradient of 0 from none yet by this
         elif node.grad is None:
             node.grad = gradient
         elif create_graph or node.grad.requires_grad:
