@@ -1,6 +1,7 @@
 """The look of a graph: a box for each value, blue for its numbers and orange for its gradient."""
 
 import html
+import re
 from typing import Any
 
 from tinygrad_bp.drawing import text
@@ -17,6 +18,7 @@ PALE_GREY = "#f3f4f6"
 
 FONT = "Helvetica,Arial,sans-serif"
 LONGEST_TEXT = 200
+WIDEST_FORMULA = 32  # a longer one gets a line for each input
 
 _NO_GRADIENT = {
     Gradient.PENDING: "not yet",
@@ -35,13 +37,14 @@ def to_picture(graph: Graph) -> Picture:
     ids: dict[Any, str] = {vertex: f"n{index}" for index, vertex in enumerate(graph.vertices)}
     if graph.left_out:
         ids[...] = "left_out"
-        note = f"{graph.left_out:,} more nodes are left out.\\nRaise max_nodes to see them."
+        note = f"Nodes left out: {graph.left_out:,}\\nRaise max_nodes to see them."
         picture.node("left_out", note, shape="box", style="rounded,dashed", margin="0.15")
 
     for vertex in graph.vertices:
         picture.node(ids[vertex], f"<{_box(vertex)}>")
         drawn = [source for source in vertex.inputs if isinstance(source, Vertex)]
-        for source in drawn:
+        # w × w gets two arrows, but a stack of a thousand w's gets no more.
+        for source in drawn if len(drawn) <= text.MOST_INPUTS else dict.fromkeys(drawn):
             # Heavy edges are kept straight, so the computed values form a spine.
             is_computed = source.node is not None and source.node.op is not None
             picture.edge(ids[source], ids[vertex], weight="8" if is_computed else "1")
@@ -64,7 +67,8 @@ def _box(vertex: Vertex) -> str:
     name = escape(vertex.name)
     lines = [_font(f"<b>{name}</b>", INK, 16) if vertex.named else _font(name, GREY, 16)]
     if formula := text.formula(vertex):
-        lines.append(_font(escape(formula), INK))
+        parts = re.split("(?<=,) ", formula) if len(formula) > WIDEST_FORMULA else [formula]
+        lines += [_font(escape(part), INK) for part in parts if part]
     if vertex.shape:
         lines.append(_font(f"shape {vertex.shape}", GREY, 11))
     if vertex.numbers.changed:

@@ -54,7 +54,7 @@ class Graph:
 
 
 def describe(root: Value, names: Names, max_nodes: int) -> Graph:
-    """The `max_nodes` values nearest to `root` that need a gradient, and their constants."""
+    """The `max_nodes` values nearest to `root` that need a gradient, and as many constants."""
     if not isinstance(root, Value):
         raise TypeError(
             f"expected a computed Value, such as a loss, not {type(root).__name__}. To see a "
@@ -71,7 +71,7 @@ def describe(root: Value, names: Names, max_nodes: int) -> Graph:
     for node in nodes:
         for position, parent in enumerate(node.parents, start=1):
             uses[parent].append(Use(node, position))
-    constants = _constants(uses[None], names)
+    constants = _constants(uses[None], names, max_nodes)
 
     # From the root back, since whether backward came to a node shows in those that use it.
     tracked: dict[Node, Vertex] = {}
@@ -91,7 +91,8 @@ def describe(root: Value, names: Names, max_nodes: int) -> Graph:
         vertices += [*(source for source in vertex.inputs if isinstance(source, Vertex)), vertex]
     vertices = list(dict.fromkeys(vertices))
     _number_the_nameless(vertices)
-    return Graph(vertices, left_out=len(everything) - len(nodes))
+    constants_left_out = sum(constant is ... for constant in constants.values())
+    return Graph(vertices, left_out=len(everything) - len(nodes) + constants_left_out)
 
 
 def _nearest(top: Node, count: int) -> set[Node]:
@@ -106,7 +107,7 @@ def _nearest(top: Node, count: int) -> set[Node]:
     return found
 
 
-def _constants(uses: list[Use], names: Names) -> dict[Use, Any]:
+def _constants(uses: list[Use], names: Names, max_nodes: int) -> dict[Use, Any]:
     """What stands at each input that needs no gradient. Uses of the same data share a Vertex."""
     constants: dict[Use, Any] = {}
     shared: dict[Hashable, tuple[str, Any, list[Use]]] = {}
@@ -122,10 +123,12 @@ def _constants(uses: list[Use], names: Names) -> dict[Use, Any]:
         else:
             constants[use] = saved
             continue
-        if name or saved.shape or use.overwritten:
+        if not (name or saved.shape or use.overwritten):
+            constants[use] = saved.item()  # a nameless number is written into the formula
+        elif identity in shared or len(shared) < max_nodes:
             shared.setdefault(identity, (name, now, []))[2].append(use)
         else:
-            constants[use] = saved.item()  # a nameless number is written into the formula
+            constants[use] = ...
 
     for name, now, its_uses in shared.values():
         node, position = its_uses[0]

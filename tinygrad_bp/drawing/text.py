@@ -5,6 +5,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.drawing.graph import Vertex
+from tinygrad_bp.engine import Node
+from tinygrad_bp.ops.indexing import select
 
 # Arrays of up to this many rows and columns are written out.
 MOST_ROWS, MOST_COLUMNS = 8, 8
@@ -82,9 +84,36 @@ def formula(vertex: Vertex) -> str:
         return f"{left} {_OPERATORS[op]} {right}"
     if op == "neg":
         return f"−{inputs[0]}"
+    options = vertex.node.options
+    if vertex.node.op is select:
+        return f"{inputs[0]}[{_index(options['index'])}]"
     if len(inputs) > MOST_INPUTS:
         inputs[MOST_INPUTS - 2 : -1] = ["…"]
+    if dims := _dims(vertex.node):
+        inputs.append(dims)
     return f"{op}({', '.join(inputs)})"
+
+
+def _dims(node: Node) -> str:
+    """Which dimensions an op works along, where there is a choice."""
+    axes = node.options.get("axis", node.options.get("axes"))
+    ndim = max((np.ndim(value) for value in node.values), default=0)
+    if axes is None or ndim < 2 or ("axis" in node.options and np.size(axes) == ndim):
+        return ""
+    return f"dim={np.ravel(axes)[0]}" if np.size(axes) == 1 else f"dims={axes}"
+
+
+def _index(index: tuple[Any, ...]) -> str:
+    parts = []
+    for part in index[:-1] if len(index) > 1 and index[-1] is ... else index:
+        if isinstance(part, slice):
+            start, stop = ("" if end is None else end for end in (part.start, part.stop))
+            parts.append(f"{start}:{stop}" + (f":{part.step}" if part.step else ""))
+        elif isinstance(part, np.ndarray):
+            parts.append(str(part.tolist()) if part.size <= MOST_INPUTS else "[…]")
+        else:
+            parts.append("..." if part is ... else str(part))
+    return ", ".join(parts)
 
 
 def _operand(source: Any) -> str:
