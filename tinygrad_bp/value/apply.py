@@ -32,13 +32,18 @@ QUIET.run(np.seterr, all="ignore")
 # until it has seen a block this size come and go. No page of it is touched.
 np.empty(31 << 20, np.uint8)
 
+# Set while the gradient checker runs float32 models in float64: even "same" ops then promote.
+MIXING_ALLOWED = contextvars.ContextVar("mixing_allowed", default=False)
+
+_new = object.__new__
+_ARRAY = np.ndarray
 _NUMBER_TYPES = {float, int, bool, type(None)}
 
 
 def wrap(array: Any, version: Version | None = None, node: Node | None = None) -> Tensor:
     """A Tensor around an array, without a copy. Leave `version` out only for new memory."""
-    tensor = object.__new__(kinds.Tensor)
-    tensor._array = np.asarray(array) if isinstance(array, np.generic) else array
+    tensor = _new(kinds.Tensor)
+    tensor._array = array if type(array) is _ARRAY else np.asarray(array)  # 0-d results are scalars
     tensor._version = version or Version()
     tensor._node = node
     tensor._view = None
@@ -65,11 +70,7 @@ def apply(op: Op, /, *operands: Any, **options: Any) -> Any:
     dtype = None
     mixed = tracked = False
     for operand in operands:
-        if type(operand) in _NUMBER_TYPES:
-            inputs.append(operand)
-            parents.append(None)
-            versions.append(PRIVATE)
-        elif isinstance(operand, kinds.Tensor):
+        if isinstance(operand, kinds.Tensor):
             array = operand._array
             node = operand._node if operand._view is None else current_node(operand)
             inputs.append(array)
@@ -81,9 +82,13 @@ def apply(op: Op, /, *operands: Any, **options: Any) -> Any:
                 dtype = array.dtype
             elif dtype is not array.dtype:
                 mixed = True
+        elif type(operand) in _NUMBER_TYPES:
+            inputs.append(operand)
+            parents.append(None)
+            versions.append(PRIVATE)
         else:
             return _apply_to_others(op, operands, options)
-    if mixed or dtype is None or dtype.kind != "f":
+    if (mixed or dtype is None or dtype.kind != "f") and op.dtypes != "own":
         inputs = _promoted(op, inputs)
 
     try:
@@ -170,15 +175,14 @@ def _apply_to_others(op: Op, operands: Sequence[Any], options: dict[str, Any]) -
 
 def _promoted(op: Op, inputs: list[Any]) -> list[Any]:
     """The inputs in the dtype that PyTorch would compute in. A mask or index keeps its own."""
-    if op.dtypes == "own":
-        return inputs
     exempt = [position for position, rule in enumerate(op.rules) if rule is None]
     mixing = {i: value for i, value in enumerate(inputs) if value is not None and i not in exempt}
     arrays = {i: value for i, value in mixing.items() if type(value) not in _NUMBER_TYPES}
     dtype = dtypes.common_dtype(mixing.values())
     if op.dtypes == "float" and dtype.kind != "f":
         dtype = dtypes.get_default_dtype().dtype
-    if op.dtypes == "same" and any(array.dtype != dtype for array in arrays.values()):
+    must_agree = op.dtypes == "same" and not MIXING_ALLOWED.get()
+    if must_agree and any(array.dtype != dtype for array in arrays.values()):
         found = " and ".join(str(array.dtype) for array in arrays.values())
         raise RuntimeError(
             f"{op.name} expects inputs of one dtype, but got {found}. Convert the data with "
