@@ -4,6 +4,7 @@
 
 from tinygrad_bp import autograd, optim
 from tinygrad_bp.drawing import draw
+from tinygrad_bp.checking import Report, check
 from tinygrad_bp.engine import (
     enable_grad,
     inference_mode,
