@@ -1,7 +1,7 @@
 """The backward pass: visit each node after all that used it, and send its gradient on."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from heapq import heappop, heappush
+from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import Any
 
@@ -20,13 +20,16 @@ def backpropagate(
     Another `step` can put its own rule in the place of a node, or of a whole span of nodes.
     """
     gradients = dict(seeds)
-    waiting = sorted((-node.order, node) for node in seeds)
+    waiting = [(-node.order, node) for node in seeds]
+    heapify(waiting)
     while waiting:
         _, node = heappop(waiting)
         gradient = gradients.pop(node)
         for hook in node.hooks:
             gradient = hook(gradient)
         yield node, gradient
+        if node.op is None:
+            continue
 
         for parent, share in step(node, gradient):
             if parent in gradients:

@@ -58,9 +58,9 @@ class Node:
         needed = needed or self.parents
         gradients = self.op.gradients(gradient, self.values, needed, self.options)
         shares = []
-        for index, parent in enumerate(self.parents):
-            share = gradients[index]
-            if parent is None or share is None or not needed[index]:
+        for index, share in enumerate(gradients):
+            parent = self.parents[index]
+            if share is None or parent is None or not needed[index]:
                 continue
             if share.shape != parent.shape:
                 share = unbroadcast(share, parent.shape)
@@ -71,13 +71,13 @@ class Node:
 
     def check_values(self) -> None:
         """Refuse to go on unless the rules will read what the forward pass saw."""
+        if self.released and self.read:
+            raise RuntimeError(
+                f"backward reached {self} a second time, but the first pass freed the values "
+                "it saved. Run the forward code again, or pass retain_graph=True to the first "
+                "backward(). State carried from one step to the next needs .detach()."
+            )
         for position in self.read:
-            if self.released:
-                raise RuntimeError(
-                    f"backward reached {self} a second time, but the first pass freed the values "
-                    "it saved. Run the forward code again, or pass retain_graph=True to the first "
-                    "backward(). State carried from one step to the next needs .detach()."
-                )
             if self.versions[position].changed_since(self.order):
                 which = f"input {position}" if position else "the result"
                 raise RuntimeError(

@@ -57,6 +57,8 @@ class Op:
 
     def positions_read(self, needed: Sequence[object]) -> set[int]:
         """Which of (result, *inputs) it takes to find the gradients of the needed inputs."""
+        if len(needed) == 1:
+            return self.reads[0]
         positions: set[int] = set()
         for index, need in enumerate(needed):
             if need:
@@ -67,6 +69,8 @@ class Op:
         self, g: Any, values: Sequence[Any], needed: Sequence[object], options: dict[str, Any]
     ) -> Sequence[Any]:
         """The gradient of each needed input, and None for the rest; values is (result, *inputs)."""
+        if len(needed) == 1 and self.rules[0]:
+            return (self.rules[0](g, *values, **options),)
         gradients = []
         for index, rule in enumerate(self.rules):
             gradients.append(rule(g, *values, **options) if rule and needed[index] else None)
@@ -87,13 +91,16 @@ class JointOp(Op):
     def __init__(
         self, name: str, forward: Rule, rule: Rule, *, keeps: bool = False, **traits: Any
     ) -> None:
-        super().__init__(name, forward, rule, **traits)
+        reads = traits.get("reads")
+        rules = [rule] * len(reads) if isinstance(reads, tuple) else [rule]
+        super().__init__(name, forward, *rules, **traits)
         self.rule = rule
         self.keeps = keeps
 
     def positions_read(self, needed: Sequence[object]) -> set[int]:
-        inputs = range(1, len(needed) + 1) if self.keeps else ()
-        return self.reads[0].union(inputs)
+        if self.keeps:
+            return self.reads[0].union(range(1, len(needed) + 1))
+        return self.reads[0] if len(self.reads) == 1 else Op.positions_read(self, needed)
 
     def gradients(
         self, g: Any, values: Sequence[Any], needed: Sequence[object], options: dict[str, Any]

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import JointOp, Op
-from tinygrad_bp.ops.products import ones
+from tinygrad_bp.ops.constants import constant
+from tinygrad_bp.ops.products import dot
 
 
 def _shifted(x: Any, axis: int) -> Any:
@@ -44,8 +45,8 @@ log_softmax = Op(
 
 
 def _squared_error(a: Any, b: Any, scale: float) -> Any:
-    error = a - b
-    return np.vdot(error, error) * scale
+    error = (a - b).reshape(-1)
+    return dot(error, error) * scale
 
 
 # scale · Σ (a − b)²
@@ -61,22 +62,25 @@ squared_error = Op(
 
 def _cross_entropy(logits: Any, labels: Any, scale: float) -> tuple[Any, Any]:
     samples, classes = logits.shape
-    rows = np.arange(samples)
-    shifted = _shifted(logits, 1)
+    # Short rows are slow to reduce and to index in two dimensions, so use flat positions.
+    row_starts = np.arange(0, samples * classes, classes)
+    largest = logits.reshape(-1)[row_starts + logits.argmax(1)]
+    shifted = logits - largest[:, None]
     powers = np.exp(shifted)
-    totals = np.dot(powers, ones(classes, logits.dtype))
-    loss = np.add.reduce(np.log(totals) - shifted[rows, labels]) * scale
-    return loss, (powers, totals, rows)
+    totals = dot(powers, constant(1, logits.dtype, classes))
+    labelled = row_starts + labels
+    losses = np.log(totals) - shifted.reshape(-1)[labelled]
+    return dot(losses, constant(scale, logits.dtype, samples)), (powers, totals, labelled)
 
 
 def _cross_entropy_rule(
     g: Any, y: Any, logits: Any, labels: Any, needed: Any, scale: float, kept: Any
 ) -> tuple[Any, None]:
-    powers, totals, rows = kept
+    powers, totals, labelled = kept
     g = g * scale
-    gradient = powers * (g / totals)[:, None]  # g · softmax
-    gradient[rows, labels] -= g
-    return gradient, None
+    gradient = (powers * (g / totals)[:, None]).reshape(-1)  # g · softmax
+    gradient[labelled] -= g
+    return gradient.reshape(logits.shape), None
 
 
 # scale · Σ −log softmax(logits)[label], for logits (N, C) and labels (N,)

@@ -1,23 +1,17 @@
 """Matrix products."""
 
-import functools
 import math
 from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op
+from tinygrad_bp.engine import JointOp, Op
+from tinygrad_bp.ops.constants import constant
 
 
 def as_rows(x: Any) -> Any:
     """x as one matrix, with all its leading axes folded into the rows."""
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
-
-
-@functools.lru_cache(maxsize=64)
-def ones(length: int, dtype: Any) -> Any:
-    """A vector to sum with: along a short axis, a product is several times faster than np.sum."""
-    return np.ones(length, dtype)
 
 
 def _matmul_left_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
@@ -49,35 +43,41 @@ matmul = Op(
 )
 
 
-def _times(x: Any, matrix: Any) -> Any:
-    """x @ matrix as a single product, where np.matmul would make one per leading index."""
-    if x.ndim <= 2:
-        return np.dot(x, matrix)
-    return np.dot(as_rows(x), matrix).reshape(*x.shape[:-1], matrix.shape[1])
+def dot(a: Any, b: Any) -> Any:
+    """a @ b for matrices and vectors. On small arrays the method takes half the time."""
+    return a.dot(b) if type(a) is type(b) is np.ndarray else a @ b
 
 
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
-    if x.ndim == 0:
-        raise ValueError("the input has no dimensions")
-    result = _times(x, weight.T)
+    if x.ndim == 0 or weight.ndim != 2:
+        raise ValueError("too few or too many dimensions")
+    if x.ndim == 2:
+        result = dot(x, weight.T)
+    else:
+        # One product, where np.matmul would make one for each leading index.
+        result = dot(as_rows(x), weight.T).reshape(*x.shape[:-1], len(weight))
     if bias is not None:
         result += bias
     return result
 
 
-def _linear_bias_rule(g: Any, y: Any, x: Any, weight: Any, bias: Any) -> Any:
-    if bias.ndim > 1:
-        return g
-    rows = as_rows(g)
-    return np.dot(ones(len(rows), g.dtype), rows)
+def _linear_rule(g: Any, y: Any, x: Any, weight: Any, bias: Any, needed: Any) -> list[Any]:
+    flat = x.ndim == 2
+    rows = g if flat else as_rows(g)
+    of_x = of_weight = of_bias = None
+    if needed[0]:
+        of_x = dot(rows, weight) if flat else dot(rows, weight).reshape(x.shape)
+    if needed[1]:
+        of_weight = dot(rows.T, x if flat else as_rows(x))
+    if needed[2]:
+        of_bias = dot(constant(1, g.dtype, len(rows)), rows) if bias.ndim == 1 else g
+    return [of_x, of_weight, of_bias]
 
 
-linear = Op(
+linear = JointOp(
     "linear",
     _linear,
-    lambda g, y, x, weight, bias: _times(g, weight),
-    lambda g, y, x, weight, bias: np.dot(as_rows(g).T, as_rows(x)),
-    _linear_bias_rule,
+    _linear_rule,
     reads=("weight", "x", ""),
     dtypes="same",
     expects="an input (..., in_features) and a weight (out_features, in_features)",

@@ -17,13 +17,13 @@ from tinygrad_bp.value.apply import QUIET, refuse_pytorch
 Array = NDArray[Any]
 Group = dict[str, Any]
 State = dict[str, Any]
+Slot = tuple[Array, Array, State]  # a parameter's weight, its gradient, and what is remembered
 
 
 class Optimizer:
     """Holds parameters in groups, each a dict with its own settings, such as "lr".
 
-    A subclass writes `update`, the rule for one parameter on plain arrays, or replaces `step`
-    as in PyTorch.
+    A subclass writes `update`, its rule on plain arrays, or replaces `step` as in PyTorch.
     """
 
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
@@ -61,30 +61,31 @@ class Optimizer:
     def check_settings(self, group: Group) -> None:
         """Refuse settings that make no sense. A subclass says which those are."""
 
-    def update(self, weight: Array, gradient: Array, state: State, group: Group) -> None:
-        """Change `weight` in place. `gradient` is the user's own, and must stay as it is."""
+    def update(self, slots: list[Slot], group: Group) -> None:
+        """Change each weight in place. A gradient is the user's own, and must stay as it is."""
         raise NotImplementedError(f"{type(self).__name__} needs an update() or a step() method")
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. A `closure` first recomputes the loss."""
         loss = None if closure is None else enable_grad(closure)()
-        QUIET.copy().run(self._update_all)
-        return loss
-
-    def _update_all(self) -> None:
         for group in self.param_groups:
+            slots = []
+            scalars = []
             for parameter in group["params"]:
                 if type(parameter) is Scalar:
-                    self._update_scalar(parameter, group)
+                    if parameter.requires_grad:
+                        weight = np.array([parameter.data], np.float64)
+                        slots.append(
+                            (weight, np.array([parameter.grad], np.float64), self.state[parameter])
+                        )
+                        scalars.append((parameter, weight))
                 elif (gradient := parameter.grad) is not None:
                     parameter._version.touch()
-                    self.update(parameter._array, gradient._array, self.state[parameter], group)
-
-    def _update_scalar(self, scalar: Scalar, group: Group) -> None:
-        if scalar.requires_grad:
-            weight = np.array([scalar.data], np.float64)
-            self.update(weight, np.array([scalar.grad], np.float64), self.state[scalar], group)
-            scalar.data = weight.item()
+                    slots.append((parameter._array, gradient._array, self.state[parameter]))
+            QUIET.copy().run(self.update, slots, group)
+            for scalar, weight in scalars:
+                scalar.data = weight.item()
+        return loss
 
     def zero_grad(self, set_to_none: bool = True) -> None:
         """Clear every gradient, since backward adds to what is there."""

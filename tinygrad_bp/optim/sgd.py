@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from tinygrad_bp.optim.optimizer import Array, Group, Optimizer, State, require_not_negative
+from tinygrad_bp.ops.constants import constant
+from tinygrad_bp.optim.optimizer import Group, Optimizer, Slot, require_not_negative
 from tinygrad_bp.value.apply import wrap
 
 
@@ -40,24 +41,24 @@ class SGD(Optimizer):
         if group["nesterov"] and (group["momentum"] == 0 or group["dampening"] != 0):
             raise ValueError("Nesterov momentum needs a momentum above 0 and no dampening")
 
-    def update(self, weight: Array, gradient: Array, state: State, group: Group) -> None:
-        direction = -gradient if group["maximize"] else gradient
-        if group["weight_decay"]:
-            direction = direction + float(group["weight_decay"]) * weight
-
-        if momentum := float(group["momentum"]):
-            if state.get("momentum_buffer") is None:
-                state["momentum_buffer"] = wrap(direction.copy())
-                velocity = state["momentum_buffer"]._array
-            else:
-                velocity = state["momentum_buffer"]._array
-                velocity *= momentum
-                velocity += (
-                    (1 - group["dampening"]) * direction if group["dampening"] else direction
-                )
-            direction = direction + momentum * velocity if group["nesterov"] else velocity
-
-        weight -= float(group["lr"]) * direction
+    def update(self, slots: list[Slot], group: Group) -> None:
+        lr, momentum = float(group["lr"]), float(group["momentum"])
+        dampening, decay = float(group["dampening"]), float(group["weight_decay"])
+        maximize, nesterov = group["maximize"], group["nesterov"]
+        for weight, gradient, state in slots:
+            direction = -gradient if maximize else gradient
+            if decay:
+                direction = direction + decay * weight
+            if momentum:
+                if state.get("momentum_buffer") is None:
+                    state["momentum_buffer"] = wrap(direction.copy())
+                    velocity = state["momentum_buffer"]._array
+                else:
+                    velocity = state["momentum_buffer"]._array
+                    velocity *= constant(momentum, weight.dtype)
+                    velocity += (1 - dampening) * direction if dampening else direction
+                direction = direction + momentum * velocity if nesterov else velocity
+            weight -= constant(lr, weight.dtype) * direction
 
 
 class CorrectionSGD(Optimizer):
@@ -72,8 +73,10 @@ class CorrectionSGD(Optimizer):
     def check_settings(self, group: Group) -> None:
         require_not_negative(group, "lr", "correction")
 
-    def update(self, weight: Array, gradient: Array, state: State, group: Group) -> None:
-        weight -= float(group["lr"]) * gradient
-        if "previous_gradient" in state:
-            weight -= float(group["correction"]) * state["previous_gradient"]._array
-        state["previous_gradient"] = wrap(gradient.copy())
+    def update(self, slots: list[Slot], group: Group) -> None:
+        lr, correction = float(group["lr"]), float(group["correction"])
+        for weight, gradient, state in slots:
+            weight -= lr * gradient
+            if "previous_gradient" in state:
+                weight -= correction * state["previous_gradient"]._array
+            state["previous_gradient"] = wrap(gradient.copy())

@@ -11,7 +11,7 @@ import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, Step, ancestors, backpropagate, mode
 from tinygrad_bp.value.apply import SMALL, wrap
 from tinygrad_bp.value.higher_order import send_back_recorded
-from tinygrad_bp.value.nan_gradients import blame_nan, has_nan
+from tinygrad_bp.value.nan_gradients import blame_nan, has_nan, numbers_of
 from tinygrad_bp.value.scalar_node import ScalarNode
 from tinygrad_bp.value.views import current_node
 
@@ -119,6 +119,7 @@ def _run(
 
     found = {}
     computed = []
+    taken = set()  # the ids of arrays that something holds already
     was_recording, mode.recording = mode.recording, create_graph
     try:
         for node, gradient in backpropagate(seeds, step):
@@ -126,10 +127,11 @@ def _run(
                 found[node] = gradient
             if node.op is not None:
                 computed.append(node)
-                if not create_graph and gradient.size <= SMALL:
-                    node.last_gradient = gradient
+                numbers = numbers_of(gradient) if create_graph else gradient
+                if numbers.size <= SMALL:
+                    node.last_gradient = numbers
+                    taken.add(id(numbers))
 
-        taken: set[int] = set()
         for node, gradient in found.items():
             if has_nan(gradient):
                 blame_nan(roots, seeds, step)
@@ -187,12 +189,13 @@ def _along(paths: dict[Node, list[bool]], send_back: Callable[..., Any]) -> Step
 
 
 def _own(gradient: Any, taken: set[int]) -> Any:
-    """The gradient as a Value that shares no memory. A large one is copied only if it has to be."""
-    if isinstance(gradient, kinds.Value):
+    """The gradient as a Value that shares no memory. It is copied only if it has to be."""
+    if type(gradient) is np.ndarray:
+        if gradient.base is None and gradient.flags.c_contiguous and id(gradient) not in taken:
+            taken.add(id(gradient))
+            return wrap(gradient)
+    elif isinstance(gradient, kinds.Value):
         return gradient.clone() if isinstance(gradient, kinds.Tensor) else gradient
-    if gradient.size > SMALL and gradient.base is None and id(gradient) not in taken:
-        taken.add(id(gradient))
-        return wrap(np.ascontiguousarray(gradient))
     return wrap(np.array(gradient, order="C"))
 
 

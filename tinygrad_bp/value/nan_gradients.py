@@ -14,14 +14,14 @@ from tinygrad_bp.value.apply import as_operand
 
 def has_nan(gradient: Any) -> Any:
     """Whether any entry of an array or a Value is NaN."""
-    numbers = gradient if type(gradient) is np.ndarray else _numbers(gradient)
-    square = np.vdot(numbers, numbers)  # several times quicker than np.isnan(...).any()
+    flat = (gradient if type(gradient) is np.ndarray else numbers_of(gradient)).ravel("K")
+    square = flat.dot(flat)  # several times quicker than np.isnan(flat).any()
     return square != square
 
 
 def blame_nan(roots: Sequence[Any], seeds: Mapping[Node, Any], step: Step) -> None:
     """Run the pass again and stop where the NaN begins, unless it was there from the start."""
-    finite = all(np.isfinite(_numbers(root)).all() for root in roots)
+    finite = all(np.isfinite(numbers_of(root)).all() for root in roots)
     if not finite or any(map(has_nan, seeds.values())):
         return
 
@@ -36,8 +36,9 @@ def blame_nan(roots: Sequence[Any], seeds: Mapping[Node, Any], step: Step) -> No
             _refuse(f"at {node}, in a hook or where shares of ∞ and -∞ meet")
 
 
-def _numbers(value: Any) -> Any:
-    return as_operand(value)._array if isinstance(value, kinds.Value) else value
+def numbers_of(value: Any) -> Any:
+    """A Value or a number as an array, to look at and not to keep track of."""
+    return as_operand(value)._array if isinstance(value, kinds.Value) else np.asarray(value)
 
 
 def _refuse(place: str) -> NoReturn:

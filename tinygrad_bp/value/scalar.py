@@ -234,20 +234,22 @@ def _scalar(number: Any, record: object) -> Scalar:
 def _sweep(root: Scalar) -> bool:
     """The engine's backward pass, cut down for Scalars. False if it met a NaN and undid itself."""
     visit = root._visit = object()
-    found = [root]
+    unexplored = [root]
     computed = []
     leaves = []
-    for scalar in found:  # which grows as we go
+    while unexplored:
+        # Going down the right side first finds the nodes nearly in order, and sorting is quick.
+        scalar = unexplored.pop()
         op = scalar._record
         if op is add or op is mul:
             operand = scalar._left
             if operand._visit is not visit:
                 operand._visit = visit
-                found.append(operand)
+                unexplored.append(operand)
             operand = scalar._right
             if operand._visit is not visit:
                 operand._visit = visit
-                found.append(operand)
+                unexplored.append(operand)
         elif op is None or op is CONSTANT:
             leaves.append((scalar, scalar.grad))
             continue
@@ -255,7 +257,7 @@ def _sweep(root: Scalar) -> bool:
             for operand in scalar._call[0]:
                 if operand._visit is not visit:
                     operand._visit = visit
-                    found.append(operand)
+                    unexplored.append(operand)
         scalar.grad = 0.0
         computed.append(scalar)
 
