@@ -210,4 +210,5 @@ def _conditions(
 
 
 def _is_flat(finding: Finding) -> bool:
-    return all(slope.size <= slope.error for _, slope in finding.entries.values())
+    slopes = [slope for _, slope in finding.entries.values()]
+    return finding.verdict == "pass" and all(slope.size <= slope.error for slope in slopes)

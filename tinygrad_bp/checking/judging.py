@@ -181,7 +181,7 @@ class _Trial:
         """Whether the error is small beside the slope or, if that may be zero, beside the rest."""
         if slope.size > slope.error:
             return slope.error <= SHARP * max(slope.size, 1e-3 * self.largest)
-        return slope.error <= SHARP * 1e-2 * self.conditions.largest or not self.conditions.largest
+        return slope.error <= SHARP * 0.1 * self.conditions.largest or not self.conditions.largest
 
     def weigh(
         self, slope: Slope, claim: float, witness: float | None, slack: float
@@ -197,6 +197,9 @@ class _Trial:
                 return "fail", f"{claim:.9g} is not between the slopes on the two sides of a kink"
             # Where kinks coincide, a fair choice at each can add up to a value outside the range.
             return "unsure", "the loss has a kink, or several at once; move the inputs a little"
+        if slope.size > slope.error and not slope.admits(claim, 1e-3 * self.largest):
+            # Only the slack for cancelling terms let it through, and that dwarfs this gradient.
+            return "unsure", "it is off, but so small that rounding may be the cause"
         if witness is not None and not slope.kink:
             if abs(claim - witness) > slack:
                 return "unsure", "autodiff differs, by less than finite differences can resolve"
