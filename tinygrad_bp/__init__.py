@@ -2,9 +2,9 @@
 
 # ruff: noqa: F401
 
-from tinygrad_bp import autograd, optim
-from tinygrad_bp.drawing import draw
+from tinygrad_bp import autograd, nn, optim
 from tinygrad_bp.checking import Report, check
+from tinygrad_bp.drawing import draw
 from tinygrad_bp.engine import (
     enable_grad,
     inference_mode,
@@ -12,6 +12,7 @@ from tinygrad_bp.engine import (
     no_grad,
     set_grad_enabled,
 )
+from tinygrad_bp.training import DivergenceError, History, fit
 from tinygrad_bp.value import Scalar, Tensor, Value
 from tinygrad_bp.value.creation import (
     arange,

@@ -1,0 +1,109 @@
+"""A model and its loss, with the differences between kinds of model smoothed over."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import no_grad
+from tinygrad_bp.nn.module import Module
+from tinygrad_bp.optim import Optimizer
+from tinygrad_bp.value import Scalar, Tensor
+from tinygrad_bp.value.functions.shapes import stack
+
+
+class Learner:
+    """What `fit` trains: a Module or a plain function, made of Tensors or of Scalars."""
+
+    def __init__(
+        self, model: Callable[..., Any], loss_fn: Callable[..., Any], optimizer: Optimizer
+    ) -> None:
+        if not isinstance(optimizer, Optimizer):
+            raise TypeError(
+                f"The optimizer is a {type(optimizer).__name__}. Write "
+                "fit(model, loss_fn, optim.SGD(model.parameters(), lr=0.1), data, epochs=...)."
+            )
+        if isinstance(loss_fn, type):
+            raise TypeError(f"loss_fn is a class. Write {loss_fn.__name__}(), with brackets.")
+        self.model, self.loss_fn = model, loss_fn
+        self.module = model if isinstance(model, Module) else Module()
+        self.trained = [weight for group in optimizer.param_groups for weight in group["params"]]
+
+        own = list(self.module.parameters())
+        own_ids = {id(weight) for weight in own}
+        self.outside_module = [weight for weight in self.trained if id(weight) not in own_ids]
+        if own and len(self.outside_module) == len(self.trained):
+            raise ValueError(
+                "The optimizer holds none of this model's parameters, so the model would not "
+                "learn. Make the optimizer again, from model.parameters()."
+            )
+
+        tensors = [weight for weight in own or self.trained if isinstance(weight, Tensor)]
+        self.made_of_scalars = not tensors
+        self.dtype = tensors[0]._array.dtype if tensors else np.dtype(np.float64)
+        # An embedding looks its inputs up, so they must stay integers.
+        self.indexed = any(hasattr(layer, "num_embeddings") for layer in self.module.modules())
+        self.sums_rows = getattr(loss_fn, "reduction", None) == "sum"
+
+    def forward(self, inputs: Tensor, targets: Tensor) -> tuple[Any, Any]:
+        """Return the output and the loss of one batch."""
+        output = self._row_by_row(inputs, targets) if self.made_of_scalars else self.model(inputs)
+        # Class labels have one axis fewer than the output. Integers of its shape are amounts.
+        integers = not targets.is_floating_point()
+        if integers and isinstance(output, Tensor) and output.shape == targets.shape:
+            targets = targets.to(output.dtype)
+        loss = self.loss_fn(output, targets)
+        if not (isinstance(loss, Scalar) or (isinstance(loss, Tensor) and loss.numel() == 1)):
+            found = (
+                f"shape {tuple(loss.shape)}" if isinstance(loss, Tensor) else type(loss).__name__
+            )
+            raise TypeError(
+                f"loss_fn must return one tracked number for the batch, but it returned {found}. "
+                "End it with .mean(), and leave .item() out."
+            )
+        return output, loss
+
+    def _row_by_row(self, inputs: Tensor, targets: Tensor) -> Tensor:
+        """Run a model of Scalars on each row of floats, and gather its outputs in one Tensor."""
+        rows = [self.model(row) for row in inputs.tolist()]
+        output = stack([stack(row) if isinstance(row, list | tuple) else row for row in rows])
+        # One number per row suits targets of shape (N,) and of shape (N, 1).
+        return output.reshape(targets.shape) if output.numel() == targets.numel() else output
+
+    @contextmanager
+    def training(self) -> Iterator[None]:
+        """Be in training mode. If the model already is, layers frozen by eval() stay frozen."""
+        with self._modes_restored():
+            if not self.module.training:
+                self.module.train()
+            yield
+
+    @contextmanager
+    def evaluating(self) -> Iterator[None]:
+        """Be in evaluation mode, and record no graph."""
+        with self._modes_restored(), no_grad():
+            self.module.eval()
+            yield
+
+    @contextmanager
+    def _modes_restored(self) -> Iterator[None]:
+        modes = [(layer, layer.training) for layer in self.module.modules()]
+        try:
+            yield
+        finally:
+            for layer, mode in modes:
+                layer.training = mode
+
+    def remember_weights(self) -> Callable[[], None]:
+        """Copy the parameters and buffers, and return a function that puts them back."""
+        state = deepcopy(self.module.state_dict())
+        others = [deepcopy(weight.data) for weight in self.outside_module]
+
+        def restore() -> None:
+            self.module.load_state_dict(state)
+            for weight, saved in zip(self.outside_module, others, strict=True):
+                weight.data = saved
+
+        return restore
