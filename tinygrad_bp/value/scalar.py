@@ -32,6 +32,7 @@ class Scalar(Value):
         "data",
         "grad",
         "_label",
+        "_by_hand",  # set only by Value(...), which tells a frozen weight from a result
         "_record",  # the op that made it; None for a leaf; CONSTANT if it needs no gradient
         "_order",  # when it was made
         "_visit",  # the last backward pass that found it
@@ -47,6 +48,7 @@ class Scalar(Value):
     data: float
     grad: float
     _label: str
+    _by_hand: bool
     _record: Any
     _order: int
     _visit: object
@@ -63,6 +65,7 @@ class Scalar(Value):
     def __new__(cls, data: Any, *, label: str = "") -> Scalar:
         scalar = _scalar(data, None)
         scalar._label = label
+        scalar._by_hand = True
         return scalar
 
     def __add__(self, other: Any) -> Any:

@@ -1,0 +1,25 @@
+"""The tensors that a module trains."""
+
+from __future__ import annotations
+
+from typing import Self
+
+from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.creation import empty
+
+
+class Parameter(Tensor):
+    """A tensor that `Module.parameters()` reports. It shares `data`'s memory, but not its graph."""
+
+    def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        if data is None:
+            data = empty(0)
+        if not isinstance(data, Tensor):
+            raise TypeError(
+                f"Parameter takes a Tensor, but got {type(data).__name__}. "
+                "Write Parameter(tensor(data)); a scalar Value needs no wrapping."
+            )
+        return data._alias(cls).requires_grad_(requires_grad)
+
+    def __repr__(self) -> str:
+        return f"Parameter containing:\n{super().__repr__()}"

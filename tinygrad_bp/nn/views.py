@@ -1,0 +1,50 @@
+"""Read-only looks at a module: its members as mappings, and its printed form."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from tinygrad_bp.nn.tree import Kind, Tree, below, is_above
+
+if TYPE_CHECKING:
+    from tinygrad_bp.nn.module import Module
+
+
+class MemberView(Mapping[str, Any]):
+    """A module's own members of one kind, as in `_modules`, `_parameters` and `_buffers`."""
+
+    def __init__(self, module: Module, kind: Kind) -> None:
+        self._members = Tree(module).members(module, kind)
+        self._kind = kind
+
+    def __getitem__(self, name: str) -> Any:
+        return self._members[name]
+
+    def __setitem__(self, name: str, value: object) -> NoReturn:
+        method = "add_module" if self._kind == "module" else f"register_{self._kind}"
+        raise TypeError(f"_{self._kind}s is read-only. Write {method}({name!r}, ...) instead.")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._members)
+
+    def __len__(self) -> int:
+        return len(self._members)
+
+    def __repr__(self) -> str:
+        return repr(self._members)
+
+
+def describe(module: Module) -> str:
+    """The module's class, its `extra_repr` and its submodules, laid out as PyTorch prints them."""
+    children = module._modules
+    with below((id(module),)):
+        lines = [
+            f"({name}): {'...' if is_above(child) else repr(child)}"
+            for name, child in children.items()
+        ]
+    extra = module.extra_repr()
+    if not lines and "\n" not in extra:
+        return f"{type(module).__name__}({extra})"
+    body = "\n".join([extra, *lines] if extra else lines).replace("\n", "\n  ")
+    return f"{type(module).__name__}(\n  {body}\n)"
