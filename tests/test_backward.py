@@ -192,3 +192,18 @@ def test_no_grad_is_per_thread():
         thread.start()
         thread.join()
     assert seen == [True]
+
+
+def test_a_hook_can_be_removed_after_a_change_of_dtype():
+    x = leaf([1])
+    handle = x.register_hook(lambda g: g * 2)
+    x.data = x.data.float()
+    handle.remove()
+    x.sum().backward()
+    assert x.grad.tolist() == [1]
+
+
+def test_an_alpha_that_equals_one_gets_its_gradient():
+    alpha = leaf(1)
+    leaf([0]).add(leaf([3]), alpha=alpha).sum().backward()
+    assert alpha.grad.item() == 3

@@ -90,3 +90,28 @@ def test_a_saved_tensor_that_changes_is_an_error():
 def test_mistakes_are_named(forward, backward, words):
     with pytest.raises((RuntimeError, TypeError), match=words):
         function(forward, backward)(tb.Value([1.0, 2.0])).sum().backward()
+
+
+def test_backward_can_differentiate_what_forward_saved():
+    def forward(ctx, x):
+        with tb.enable_grad():
+            square = x * x
+        ctx.save_for_backward(x, square)
+        return square.detach()
+
+    def backward(ctx, g):
+        x, square = ctx.saved_tensors
+        return tb.autograd.grad(square, x, g)
+
+    x = tb.Value([1.0, 2.0])
+    function(forward, backward)(x).sum().backward()
+    assert x.grad.tolist() == [2, 4]
+
+
+def test_an_input_returned_as_non_differentiable_leaves_the_graph():
+    def forward(ctx, x):
+        ctx.mark_non_differentiable(x)
+        return x, x * 2
+
+    same, double = function(forward, lambda ctx, _, g: g * 2)(tb.Value([1.0]))
+    assert (same.requires_grad, double.requires_grad) == (False, True)

@@ -135,3 +135,41 @@ def test_an_update_that_does_not_fit_changes_nothing(update, words):
     with pytest.raises(RuntimeError, match=words):
         update(x)
     assert x.tolist() == [1, 2]
+
+
+def test_a_hook_on_an_updated_view_leaves_its_source_alone():
+    x = leaf([1, 2, 3])
+    whole = x * 1
+    whole[:2].mul_(2).register_hook(lambda g: g * 0)
+    assert gradient(whole * whole, x) == [8, 16, 6]
+
+
+def test_a_retained_gradient_outlives_an_update():
+    whole = leaf([1, 2, 3]) * 1
+    part = whole[:2]
+    part.retain_grad()
+    whole.mul_(2)
+    assert gradient(part, part) == [1, 1]
+    part.add_(1)
+    assert part.grad.tolist() == [1, 1]
+
+
+def test_logic_updates_a_mask_in_place():
+    mask = tb.tensor([[True, True, False]])
+    row = mask[0]
+    row &= tb.tensor([True, False, True])
+    row |= tb.tensor([False, False, True])
+    row ^= tb.tensor([True, False, False])
+    assert mask.tolist() == [[False, False, True]]
+
+
+def test_assigned_numbers_arrive_whole_or_are_refused():
+    x = tb.zeros(2, dtype=tb.float64)
+    x[:] = (0.1, 0.2)
+    assert x.tolist() == [0.1, 0.2]
+    pixels = tb.zeros(1, dtype=tb.uint8)
+    with pytest.raises(OverflowError, match="300"):
+        pixels[0] = 300
+    with pytest.raises(ValueError, match="NaN"):
+        pixels[0] = float("nan")
+    assert pixels.item() == 0

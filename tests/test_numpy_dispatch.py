@@ -66,3 +66,18 @@ def test_untracked_tensors_are_plain_data():
 def test_questions_about_a_tracked_tensor_are_answered():
     x = tb.Value(NUMBERS)
     assert (np.shape(x), np.argmax(x), bool(np.isnan(x).any())) == ((2, 3), 2, False)
+
+
+def test_lists_are_read_as_numpy_reads_them():
+    x = tb.Value([1.0, 2.0])
+    assert np.multiply(x, [0.1, 0.1]).tolist() == [0.1, 0.2]
+    assert np.where([True, False], x, [0.1, 0.1]).tolist() == [1.0, 0.1]
+    assert np.outer(x, [0.1]).tolist() == [[0.1], [0.2]]
+
+
+def test_calls_that_cannot_be_recorded_say_why():
+    x = tb.Value([1.0, 2.0])
+    with pytest.raises(TypeError, match="np.reshape with these arguments.*order"):
+        np.reshape(x, 2, order="F")
+    with pytest.raises(TypeError, match="stack"):
+        np.array([tb.Value(1.0), tb.Value(2.0)]) * x

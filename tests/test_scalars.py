@@ -107,3 +107,7 @@ def test_copies_are_leaves_of_their_own():
     for twin in (copy.deepcopy(x), pickle.loads(pickle.dumps(x))):
         (twin * 3).backward()
         assert (twin.data, twin.grad, twin.label, x.grad) == (1.5, 5, "x", 2)
+
+
+def test_a_number_stacked_with_scalars_keeps_its_precision():
+    assert tb.stack([Value(2.0), 0.1]).tolist() == [2.0, 0.1]

@@ -84,3 +84,18 @@ def test_copies_keep_the_gradient_and_share_nothing():
 def test_mistakes_are_named(mistake, words):
     with pytest.raises((RuntimeError, TypeError, ValueError, IndexError), match=words):
         mistake()
+
+
+def test_making_a_tensor_of_a_tracked_one_cuts_no_graph():
+    x = tb.tensor(2.0, requires_grad=True)
+    (tb.Tensor(x) * 3).backward()
+    assert x.grad.item() == 3
+    with pytest.raises(TypeError, match="cut its fill value"):
+        tb.full((2,), x)
+
+
+def test_a_shallow_copy_has_its_own_gradient():
+    x = tb.ones(1, requires_grad=True)
+    x.sum().backward()
+    copy.copy(x).sum().backward()
+    assert x.grad.item() == 1

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op, mode, no_grad
+from tinygrad_bp.engine import Node, Op, mode, no_grad
 from tinygrad_bp.value import Scalar, Tensor
 from tinygrad_bp.value.apply import PRIVATE, record, wrap
 from tinygrad_bp.value.functions.shapes import cat
@@ -118,6 +118,8 @@ class _Call(Op):
         # Where backward finds each saved tensor: among the outputs, or else the node's values.
         self.saved_outputs: dict[int, int] = {}
         self.saved_values: dict[int, int] = {}
+        # Their places in the graph, for a backward that calls autograd.grad itself.
+        self.saved_nodes: dict[int, Node | None] = {}
 
     def record(self, inputs: Sequence[Any], outputs: Sequence[Any]) -> list[Any]:
         """The outputs, joined to the graph."""
@@ -126,8 +128,9 @@ class _Call(Op):
                 f"{self.name}.forward returned no tensor, so the graph would end here. "
                 "Wrap a NumPy result with from_numpy(...)."
             )
+        outside = [y.detach() if isinstance(y, Tensor) else y for y in outputs]
         if not self.differentiable:
-            return list(outputs)
+            return outside
 
         # The node keeps the saved tensors. Left on ctx, an output would form a cycle with it.
         operands = list(inputs)
@@ -138,6 +141,7 @@ class _Call(Op):
                 self.saved_outputs[slot] = output_positions[id(tensor)]
             else:
                 self.saved_values[slot] = 1 + (known[0] if known else len(operands))
+                self.saved_nodes[slot] = None if tensor is None else current_node(tensor)
                 operands += [] if known else [tensor if tensor is None else tensor.detach()]
         self.ctx.saved_tensors = ()
 
@@ -149,7 +153,7 @@ class _Call(Op):
         versions = [PRIVATE if x is None else x._version for x in tensors]
         result._node = record(self, parents, values, versions, {})
         recorded = self._split(result)
-        return [recorded.get(position, output) for position, output in enumerate(outputs)]
+        return [recorded.get(position, output) for position, output in enumerate(outside)]
 
     def _split(self, joined: Tensor) -> dict[int, Tensor]:
         if len(self.differentiable) == 1:
@@ -169,7 +173,10 @@ class _Call(Op):
     def gradients(
         self, g: Any, values: Sequence[Any], needed: Sequence[object], options: dict[str, Any]
     ) -> list[Any]:
-        saved = {slot: _tensor(values[position]) for slot, position in self.saved_values.items()}
+        saved = {
+            slot: _tensor(values[position], self.saved_nodes[slot])
+            for slot, position in self.saved_values.items()
+        }
         if self.saved_outputs:
             outputs = self._split(_tensor(values[0]))
             saved |= {slot: outputs[position] for slot, position in self.saved_outputs.items()}
@@ -198,7 +205,7 @@ class _Call(Op):
     def _checked(self, share: Any, value: Any, index: int) -> Any:
         if share is None:
             return None
-        share = Tensor._of(share)
+        share = Tensor._of(share, value.dtype)
         lengths = zip(reversed(value.shape), reversed(share.shape), strict=False)
         if share.ndim < value.ndim or any(own not in (1, given) for own, given in lengths):
             raise RuntimeError(
@@ -208,8 +215,8 @@ class _Call(Op):
         return share if mode.recording else share._array.copy()
 
 
-def _tensor(value: Any) -> Any:
+def _tensor(value: Any, node: Node | None = None) -> Any:
     """A copy for the user's backward, which is free to change it."""
     if isinstance(value, Tensor):
         return value.clone()
-    return None if value is None else wrap(np.array(value))
+    return None if value is None else wrap(np.array(value), node=node)

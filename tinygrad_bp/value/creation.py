@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 import tinygrad_bp.value as kinds
-from tinygrad_bp.value.apply import borrow, refuse_pytorch, wrap
+from tinygrad_bp.engine import mode
+from tinygrad_bp.value.apply import QUIET, borrow, refuse_pytorch, wrap
 from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.dtypes import dtype_of, dtype_of_number, get_default_dtype, numpy_dtype
 from tinygrad_bp.value.size import integers_from
@@ -59,9 +60,10 @@ def tensor(
         )
     if dtype is None and array.dtype == np.float64 and not _holds_float64(data, leaves):
         dtype = get_default_dtype()
-    return new_tensor(
-        array.astype(numpy_dtype(dtype, array.dtype), copy=False), device, requires_grad
-    )
+    wanted = numpy_dtype(dtype, array.dtype)
+    if wanted != array.dtype and wanted.kind in "iu" and leaves <= {float, int}:
+        array = np.array(data, wanted)  # refuses a number that does not fit, where a cast wraps it
+    return new_tensor(QUIET.copy().run(array.astype, wanted, copy=False), device, requires_grad)
 
 
 def _leaves(data: Any) -> Any:
@@ -123,6 +125,11 @@ def full(
     requires_grad: bool = False,
 ) -> Tensor:
     """A tensor with `fill_value` in every entry."""
+    if mode.recording and isinstance(fill_value, kinds.Value) and fill_value.requires_grad:
+        raise TypeError(
+            "full() would cut its fill value from the graph. Write ones(...) * value to keep it, "
+            "or use value.item() for the plain number."
+        )
     number = fill_value.item() if hasattr(fill_value, "item") else fill_value
     array = np.full(shape_from((size,)), number, numpy_dtype(dtype, dtype_of_number(number)))
     return new_tensor(array, device, requires_grad)

@@ -32,12 +32,16 @@ class RemovableHandle:
 def register_hook(input: Tensor, hook: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
     """Call hook(gradient) in each backward pass. A tensor it returns replaces the gradient."""
     node = node_of(input)
+    removed = False
 
     def run(gradient: Any) -> Any:
+        if removed:
+            return gradient  # a change of dtype has copied the leaf, with its hooks
         # On a copy, since the same array may be the gradient of other nodes too.
         given = gradient.clone() if isinstance(gradient, kinds.Tensor) else wrap(np.array(gradient))
         returned = hook(given)
-        result = given if returned is None else kinds.Tensor._of(returned).to(given.dtype)
+        result = given if returned is None else kinds.Tensor._of(returned, given.dtype)
+        result = result.to(given.dtype)
         if result.shape != given.shape:
             raise RuntimeError(
                 f"a hook changed a gradient's shape from {tuple(given.shape)} to "
@@ -46,6 +50,8 @@ def register_hook(input: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Rem
         return result if mode.recording else result._array.copy()
 
     def remove() -> None:
+        nonlocal removed
+        removed = True
         node.hooks = [other for other in node.hooks if other is not run]
 
     node.hooks = [*node.hooks, run]

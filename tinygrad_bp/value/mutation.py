@@ -5,13 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, clock, mode
 from tinygrad_bp.ops import indexing
-from tinygrad_bp.value.apply import QUIET, as_operand, record, wrap
-from tinygrad_bp.value.views import current_node, links
+from tinygrad_bp.value.apply import QUIET, record, wrap
+from tinygrad_bp.value.views import current_node, links, move
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -56,9 +54,7 @@ def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs
 def assign(target: Tensor, index: indexing.Index, values: Any) -> Tensor:
     """Write `values` at a NumPy index: what x[index] = values and x.copy_(values) do."""
     _check_writable(target)
-    values = as_operand(values)
-    if not isinstance(values, kinds.Tensor):
-        values = wrap(np.array(values))
+    values = kinds.Tensor._of(values, target.dtype)
     while values.ndim and values.shape[0] == 1:
         values = values[0]  # NumPy drops these too, and the gradient must match
 
@@ -90,7 +86,7 @@ def _assignment(target: Tensor, index: indexing.Index, values: Tensor) -> Node |
 def _reroute(target: Tensor, node: Node) -> None:
     """Make `node` the history of `target`, and pass the change up to whatever it is a view of."""
     current_node(target)
-    _move(target, node)
+    move(target, node)
     for tensor, view in links(target):
         source = view.source
         if view.op is indexing.select:
@@ -101,15 +97,9 @@ def _reroute(target: Tensor, node: Node) -> None:
             assert undo is not None
             written = undo(tensor, None, Dropped(source._array), **view.options)._node
         assert written is not None
-        _move(source, written)
-        view.source_node = written
+        move(source, written)
+    # Each view is now taken afresh, so that its hooks see its own uses and not its source's.
     target._version.rerouted_at = next(clock)
-
-
-def _move(tensor: Tensor, node: Node) -> None:
-    if tensor._node is not None and tensor._node.retains_grad:
-        tensor._node.retains_grad, node.retains_grad = False, True
-    tensor._node = node
 
 
 def _is_tracked(operand: Any) -> bool:

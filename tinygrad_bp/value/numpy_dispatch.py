@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterator
 from typing import Any, NoReturn
 
@@ -10,22 +11,27 @@ import numpy as np
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
 from tinygrad_bp.value.apply import apply, wrap
-from tinygrad_bp.value.numpy_functions import FUNCTIONS, INSPECTORS, REDUCTIONS, UFUNCS
+from tinygrad_bp.value.numpy_functions import FUNCTIONS, INSPECTORS, REDUCTIONS, UFUNCS, unlisted
 
 
 def array_ufunc(self: Any, ufunc: np.ufunc, method: str, *inputs: Any, **kwargs: Any) -> Any:
     """np.exp(x), ndarray * x, np.add.reduce(x) and their kin."""
     if any(isinstance(x, np.ndarray) and x.dtype == object for x in inputs):
         # An array of Scalars: NumPy calls their operators one by one.
+        if any(isinstance(x, kinds.Tensor) for x in inputs):
+            raise TypeError(
+                f"np.{ufunc.__name__} cannot combine a tensor with an array of objects. "
+                "Make a tensor of the Values first, with stack([a, b])."
+            )
         boxed = [np.array(x, object) if isinstance(x, kinds.Scalar) else x for x in inputs]
         return getattr(ufunc, method)(*boxed, **kwargs)
 
     plain_call = method == "__call__" and not kwargs
     if plain_call and ufunc in UFUNCS:
-        return apply(UFUNCS[ufunc], *inputs)
+        return apply(UFUNCS[ufunc], *map(unlisted, inputs))
     tracked = _any_tracked([inputs, kwargs])
     if tracked and method == "reduce" and ufunc in REDUCTIONS:
-        return REDUCTIONS[ufunc](*inputs, **{"axis": 0, **kwargs})
+        return _record(f"{ufunc.__name__}.reduce", REDUCTIONS[ufunc], inputs, {"axis": 0, **kwargs})
     if tracked and not plain_call:
         _refuse(f"{ufunc.__name__} with out=, a method or other options (as in ndarray += tensor)")
     if not plain_call:
@@ -48,7 +54,18 @@ def array_function(
         return _on_arrays(function, args, kwargs)
     if function not in FUNCTIONS:
         _refuse(function.__name__)
-    return FUNCTIONS[function](*args, **kwargs)
+    return _record(function.__name__, FUNCTIONS[function], args, kwargs)
+
+
+def _record(name: str, function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
+    try:
+        return function(*args, **kwargs)
+    except TypeError:
+        try:
+            inspect.signature(function).bind(*args, **kwargs)
+        except TypeError as mismatch:
+            _refuse(f"{name} with these arguments ({mismatch})")
+        raise
 
 
 def _on_arrays(function: Callable[..., Any], args: Any, kwargs: dict[str, Any]) -> Any:
@@ -82,4 +99,4 @@ def _refuse(name: str) -> NoReturn:
     raise TypeError(
         f"np.{name} cannot be recorded, and would cut this value from the graph. Write it with "
         "tensor operations, or call it on .detach() if you need no gradient."
-    )
+    ) from None

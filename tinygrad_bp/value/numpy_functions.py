@@ -43,8 +43,16 @@ INSPECTORS = {
 }
 
 
+def unlisted(operand: Any) -> Any:
+    """A list as a tensor, in float64 as NumPy would read it. Anything else stays as it is."""
+    if not isinstance(operand, list | tuple):
+        return operand
+    tensor = kinds.Tensor._of(operand)
+    return kinds.Tensor._of(operand, np.float64) if tensor.is_floating_point() else tensor
+
+
 def _tensor(value: Any) -> Any:
-    return kinds.Tensor._of(value)
+    return kinds.Tensor._of(unlisted(value), np.float64)
 
 
 def _reduction(op: Op) -> Callable[..., Any]:
@@ -57,7 +65,7 @@ def _reduction(op: Op) -> Callable[..., Any]:
 
 def _dot(a: Any, b: Any) -> Any:
     if np.ndim(a) == 0 or np.ndim(b) == 0:
-        return a * b
+        return unlisted(a) * unlisted(b)
     if np.ndim(b) > 2:
         raise TypeError("np.dot can be recorded only up to a 2-D second input; write a @ b")
     return apply(products.matmul, *[x if hasattr(x, "shape") else np.array(x) for x in (a, b)])
@@ -91,7 +99,7 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.amax: _reduction(reductions.amax),
     np.min: _reduction(reductions.amin),
     np.amin: _reduction(reductions.amin),
-    np.where: lambda condition, x, y: apply(selection.where, condition, x, y),
+    np.where: lambda condition, x, y: apply(selection.where, *map(unlisted, (condition, x, y))),
     np.clip: _clip,
     np.dot: _dot,
     np.vdot: lambda a, b: (_tensor(a).flatten() * _tensor(b).flatten()).sum(),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import builtins
 import copy
 from collections.abc import Iterator
-from typing import Any, Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,6 +17,7 @@ from tinygrad_bp.value import creation, devices, dtypes, gradients, hooks, print
 from tinygrad_bp.value.apply import apply, as_operand
 from tinygrad_bp.value.base import Value
 from tinygrad_bp.value.functions import conversion, indexing, inplace, products, reductions, shapes
+from tinygrad_bp.value.mutation import update
 from tinygrad_bp.value.size import Size, axis_of
 from tinygrad_bp.value.views import View, current_node
 
@@ -42,6 +43,8 @@ class Tensor(Value):
     is_cuda = False
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
+        if cls is Tensor and len(args) == 1 and isinstance(args[0], cls):
+            return cast(Self, args[0].to(device=device)[...])  # a view, which stays in the graph
         if builtins.all(isinstance(arg, int | np.integer) for arg in args):
             made = creation.zeros(args or (0,), device=device)
         elif isinstance(args[0], Size):
@@ -51,16 +54,19 @@ class Tensor(Value):
         return made._alias(cls)
 
     @staticmethod
-    def _of(thing: Any) -> Tensor:
-        """A Tensor for a Value, an array, a number or a list of them, with any graph intact."""
+    def _of(thing: Any, dtype: Any = None) -> Tensor:
+        """A Tensor for a Value, an array, a number or a list of them, with any graph intact.
+
+        Plain numbers are read as `dtype`: by way of float32, 0.1 would become 0.10000000149.
+        """
         if isinstance(thing, Tensor):
             return thing
         if isinstance(thing, list | tuple):
-            holds_values = builtins.any(isinstance(x, Value | list | tuple) for x in thing)
-            return shapes.stack(thing) if holds_values else creation.tensor(thing)
-        if isinstance(thing, int | float | np.generic):
-            return creation.tensor(thing)
-        return Tensor._of(as_operand(thing)) if thing is not None else creation.tensor(thing)
+            if builtins.any(isinstance(x, Value | list | tuple) for x in thing):
+                return shapes.stack([Tensor._of(x, dtype) for x in thing] if dtype else thing)
+        elif thing is not None and not isinstance(thing, int | float | np.generic):
+            return Tensor._of(as_operand(thing))
+        return creation.tensor(thing, dtype=dtype)
 
     def _alias(self, cls: type[T]) -> T:
         """An instance of `cls` on the same memory, outside the graph."""
@@ -118,7 +124,7 @@ class Tensor(Value):
     @grad.setter
     def grad(self, gradient: Any) -> None:
         if gradient is not None:
-            gradient = Tensor._of(gradient)
+            gradient = Tensor._of(gradient, self.dtype)
             if gradient.shape != self.shape or gradient.dtype is not self.dtype:
                 raise RuntimeError(
                     f".grad must be like its tensor, {tuple(self.shape)} {self.dtype}, "
@@ -150,7 +156,7 @@ class Tensor(Value):
 
     @data.setter
     def data(self, new: Any) -> None:
-        new = Tensor._of(new)
+        new = Tensor._of(new, self.dtype if self.is_floating_point() else None)
         if new._array is self._array:
             return  # the second half of `w.data -= step`
         if self.requires_grad and not new.is_floating_point():
@@ -297,23 +303,33 @@ class Tensor(Value):
     def __xor__(self, other: Any) -> Tensor:
         return apply(ops.bitwise_xor, self, other)
 
+    def __iand__(self, other: Any) -> Tensor:
+        return update(self, Tensor.__and__, other)
+
+    def __ior__(self, other: Any) -> Tensor:
+        return update(self, Tensor.__or__, other)
+
+    def __ixor__(self, other: Any) -> Tensor:
+        return update(self, Tensor.__xor__, other)
+
     def __invert__(self) -> Tensor:
         return apply(ops.bitwise_not, self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a leaf of the same class, with the same numbers, gradient and label."""
         state = {name: value for name, value in vars(self).items() if name != "_idle_leaf"}
-        settings = {"requires_grad": self.requires_grad, "grad": self.grad, "label": self.label}
+        grad = None if self.grad is None else self.grad.detach().clone()
+        settings = {"requires_grad": self.requires_grad, "grad": grad, "label": self.label}
         return _rebuild, (type(self), self._array), (state, settings)
 
     def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Self:
         if not self.is_leaf:
             raise RuntimeError("a copy of a computed tensor would lose its graph; .detach() it")
-        _, _, (state, _) = self.__reduce__()
+        _, _, (state, settings) = self.__reduce__()
         twin = memo[id(self)] = _rebuild(type(self), self._array)
         vars(twin).update(copy.deepcopy(state, memo))
         twin.requires_grad, twin.label = self.requires_grad, self.label
-        twin.grad = None if self.grad is None else self.grad.detach().clone()
+        twin.grad = settings["grad"]
         return twin
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__

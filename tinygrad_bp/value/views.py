@@ -43,7 +43,15 @@ def current_node(tensor: Tensor) -> Node | None:
         if source._node is not view.source_node:
             values = [Dropped(stale._array), Dropped(source._array)]
             versions = [source._version] * 2
-            stale._node = Node(view.op, [source._node], values, versions, (), view.options)
+            move(stale, Node(view.op, [source._node], values, versions, (), view.options))
             view.source_node = source._node
         view.checked_at = next(clock)
     return tensor._node
+
+
+def move(tensor: Tensor, node: Node) -> None:
+    """Give the tensor a new place in the graph. A retained .grad goes with it."""
+    old = tensor._node
+    if old is not None and old.retains_grad:
+        old.retains_grad, node.retains_grad, node.grad = False, True, old.grad
+    tensor._node = node

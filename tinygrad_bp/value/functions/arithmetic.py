@@ -16,13 +16,13 @@ if TYPE_CHECKING:
 @common_keywords
 def add(input: V, other: Any, *, alpha: float = 1) -> V:
     """input + alpha · other."""
-    return apply(ops.add, input, other if alpha == 1 else other * alpha)
+    return apply(ops.add, input, _scaled(other, alpha))
 
 
 @common_keywords
 def sub(input: V, other: Any, *, alpha: float = 1) -> V:
     """input − alpha · other."""
-    return apply(ops.sub, input, other if alpha == 1 else other * alpha)
+    return apply(ops.sub, input, _scaled(other, alpha))
 
 
 @common_keywords
@@ -66,3 +66,8 @@ def where(condition: Any, input: Any, other: Any) -> Tensor:
     """`input` where the condition holds, and `other` elsewhere."""
     chosen: Tensor = apply(selection.where, condition, input, other)
     return chosen
+
+
+def _scaled(other: Any, alpha: Any) -> Any:
+    # A Value that happens to equal 1 still needs its gradient.
+    return other if isinstance(alpha, int | float) and alpha == 1 else other * alpha

@@ -25,7 +25,7 @@ def getitem(input: Tensor, index: Any) -> Tensor:
 def setitem(input: Tensor, index: Any, values: Any) -> None:
     """input[index] = values."""
     target, numpy_index = _resolve(input, index)
-    assign(target, numpy_index, kinds.Tensor._of(values) if isinstance(values, list) else values)
+    assign(target, numpy_index, values)
 
 
 def _resolve(input: Tensor, index: Any) -> tuple[Tensor, ops.Index]:

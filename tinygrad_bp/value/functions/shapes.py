@@ -115,7 +115,11 @@ def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
 def _parts(name: str, tensors: Sequence[Any]) -> list[Tensor]:
     if isinstance(tensors, kinds.Value):
         raise TypeError(f"{name} takes its tensors in one list, as in {name}([a, b])")
-    parts = [kinds.Tensor._of(part) for part in tensors]
+    given = list(tensors)
+    # A plain number takes the precision of the Values beside it.
+    beside = (part.dtype for part in given if isinstance(part, kinds.Tensor | kinds.Scalar))
+    precision = next((dtype for dtype in beside if dtype.is_floating_point), None)
+    parts = [kinds.Tensor._of(part, precision) for part in given]
     if not parts:
         raise ValueError(f"{name} needs at least one tensor")
     return parts
