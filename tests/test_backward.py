@@ -3,6 +3,7 @@
 import gc
 import threading
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -207,3 +208,44 @@ def test_an_alpha_that_equals_one_gets_its_gradient():
     alpha = leaf(1)
     leaf([0]).add(leaf([3]), alpha=alpha).sum().backward()
     assert alpha.grad.item() == 3
+
+
+def test_no_grad_on_a_generator_holds_only_while_it_runs():
+    @tb.no_grad()
+    def modes():
+        yield tb.is_grad_enabled()
+        yield tb.is_grad_enabled()
+
+    assert [(inside, tb.is_grad_enabled()) for inside in modes()] == [(False, True)] * 2
+
+
+def test_threads_lose_none_of_a_shared_gradient():
+    w = leaf(np.zeros(100_000))
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda _: w.sum().backward(), range(400)))
+    assert w.grad.min() == 400
+
+
+def test_a_leaf_frozen_after_the_forward_pass_gets_no_gradient():
+    a, b = leaf(2.0), leaf(3.0)
+    y = a * b
+    a.requires_grad = False
+    y.backward()
+    assert (a.grad, b.grad) == (None, 2)
+
+
+def test_a_loop_over_a_large_tensor_makes_one_whole_gradient(monkeypatch):
+    x = leaf(np.ones((500, 20)))
+    y = x.sum() + sum(row.sum() for row in x) + x[[3, 3]].sum() + x.sum()
+    wholes = []
+    zeros = np.zeros
+    monkeypatch.setattr(np, "zeros", lambda *args: wholes.append(args) or zeros(*args))
+    y.backward()
+    assert len(wholes) <= 2
+    assert x.grad[:5, 0].tolist() == [3, 3, 3, 5, 3]
+
+
+def test_long_float32_sums_keep_their_digits():
+    x, bias = tb.full((1_000_000, 2), 0.1), tb.zeros(2, requires_grad=True)
+    (x * bias).sum().backward()
+    assert x.sum(0).tolist() == bias.grad.tolist() == [100_000, 100_000]

@@ -111,3 +111,9 @@ def test_copies_are_leaves_of_their_own():
 
 def test_a_number_stacked_with_scalars_keeps_its_precision():
     assert tb.stack([Value(2.0), 0.1]).tolist() == [2.0, 0.1]
+
+
+def test_numpys_mean_of_a_list_keeps_the_graph():
+    a, b = Value(1.0), Value(3.0)
+    np.mean([a, b]).backward()
+    assert a.grad == 0.5

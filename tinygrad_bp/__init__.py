@@ -99,6 +99,7 @@ from tinygrad_bp.value.functions.shapes import (
     unsqueeze,
 )
 from tinygrad_bp.value.generator import Generator, default_generator
+from tinygrad_bp.value.printing import set_printoptions
 from tinygrad_bp.value.random import (
     bernoulli,
     get_rng_state,

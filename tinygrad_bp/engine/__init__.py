@@ -5,6 +5,7 @@ node.py       one use of an operation, and the chain rule at that one place
 backward.py   the chain rule over a whole graph
 version.py    noticing that a saved value has been overwritten
 grad_mode.py  switching the recording off
+patches.py    gradients that are mostly zero
 """
 
 from tinygrad_bp.engine.backward import Step, ancestors, backpropagate
@@ -16,8 +17,9 @@ from tinygrad_bp.engine.grad_mode import (
     no_grad,
     set_grad_enabled,
 )
-from tinygrad_bp.engine.node import Dropped, Node, unbroadcast
+from tinygrad_bp.engine.node import Dropped, Node, total, unbroadcast
 from tinygrad_bp.engine.op import JointOp, Op
+from tinygrad_bp.engine.patches import Patches
 from tinygrad_bp.engine.version import Version, clock
 
 __all__ = [
@@ -25,6 +27,7 @@ __all__ = [
     "JointOp",
     "Node",
     "Op",
+    "Patches",
     "Step",
     "Version",
     "ancestors",
@@ -36,5 +39,6 @@ __all__ = [
     "mode",
     "no_grad",
     "set_grad_enabled",
+    "total",
     "unbroadcast",
 ]

@@ -5,7 +5,10 @@ from heapq import heapify, heappop, heappush
 from operator import attrgetter
 from typing import Any
 
+import numpy as np
+
 from tinygrad_bp.engine.node import Node
+from tinygrad_bp.engine.patches import Patches
 
 # What happens at one node: given its gradient, which earlier nodes get which shares.
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
@@ -25,6 +28,8 @@ def backpropagate(
     while waiting:
         _, node = heappop(waiting)
         gradient = gradients.pop(node)
+        if type(gradient) is Patches:
+            gradient = np.asarray(gradient)
         for hook in node.hooks:
             gradient = hook(gradient)
         yield node, gradient

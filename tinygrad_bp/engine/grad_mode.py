@@ -1,6 +1,8 @@
 """Whether operations are being recorded. Each thread has its own answer."""
 
+import contextlib
 import functools
+import inspect
 import threading
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
@@ -40,7 +42,20 @@ class _Switch:
             with _Switch(self._recording):
                 return function(*args, **kwargs)
 
-        return cast(F, switched)
+        @functools.wraps(function)
+        def switched_generator(*args: Any, **kwargs: Any) -> Any:
+            # Its body runs a stretch at a time, and the caller's own mode holds in between.
+            generator = function(*args, **kwargs)
+            resume, sent = _Switch(self._recording)(generator.send), None
+            with contextlib.closing(generator):
+                while True:
+                    try:
+                        item = resume(sent)
+                    except StopIteration as end:
+                        return end.value
+                    sent = yield item
+
+        return cast(F, switched_generator if inspect.isgeneratorfunction(function) else switched)
 
 
 def no_grad(function: Callable[..., Any] | None = None) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
@@ -24,7 +25,7 @@ class Node:
 
     released = False  # a backward pass has let the saved values go
     grad: Any = None  # what the user sees as .grad
-    retains_grad = False  # fill in .grad although this is no leaf
+    retains_grad = False  # backward fills in .grad: true of a leaf, unless it is frozen
     last_gradient: Any = None  # from the latest pass, kept in small graphs for drawing
     hooks: Sequence[Callable[[Any], Any]] = ()
     label = ""
@@ -105,4 +106,12 @@ def unbroadcast(gradient: Any, shape: tuple[int, ...]) -> Any:
     """Broadcasting used each entry many times over, so sum the gradients of all those uses."""
     added = gradient.ndim - len(shape)
     stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
-    return np.add.reduce(gradient, axis=(*range(added), *stretched)).reshape(shape)
+    return total(gradient, (*range(added), *stretched)).reshape(shape)
+
+
+def total(x: Any, axes: tuple[int, ...], keepdims: Any = False) -> Any:
+    """np.sum. It adds rows one by one, and so needs float64 once there are thousands of them."""
+    narrow = type(x) is np.ndarray and x.dtype.kind == "f" and x.itemsize < 8
+    if narrow and x.size > 2048 and 2048 < math.prod([x.shape[axis] for axis in axes]) < x.size:
+        return np.add.reduce(x, axes, np.float64, keepdims=keepdims).astype(x.dtype)
+    return np.add.reduce(x, axes, keepdims=keepdims)

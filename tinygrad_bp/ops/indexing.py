@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op
+from tinygrad_bp.engine import Op, Patches
 
 Index = tuple[Any, ...]
 
@@ -28,13 +28,21 @@ def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
     return result
 
 
-select: Op = Op(
-    "index",
-    lambda x, index: x[index],
-    lambda g, y, x, index: spread(g, index=index, shape=x.shape),
-    reads="",
-    view=True,
-)
+def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
+    size = math.prod(x.shape)
+    if not isinstance(g, np.ndarray | np.generic) or size < 4096 or 16 * g.size > size:
+        return spread(g, index=index, shape=x.shape)
+
+    def add_to(total: Any) -> None:
+        if _may_repeat(index):
+            np.add.at(total, index, g)
+        else:
+            total[index] += g
+
+    return Patches(x, add_to)
+
+
+select: Op = Op("index", lambda x, index: x[index], _select_rule, reads="", view=True)
 
 # Zeros with `values` added at `index`: an entry that was picked twice gets both shares.
 spread: Op = Op(

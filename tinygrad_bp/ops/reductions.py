@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op
+from tinygrad_bp.engine import Op, total
 from tinygrad_bp.ops.selection import gate
 from tinygrad_bp.ops.shapes import broadcast
 
@@ -23,7 +23,13 @@ def count(x: Any, axis: Axes) -> int:
 
 
 def _sum(x: Any, axis: Axes, keepdims: Any) -> Any:
-    return np.add.reduce(x, axis, keepdims=keepdims)
+    return total(x, axis, keepdims)
+
+
+def _mean(x: Any, axis: Axes, keepdims: bool) -> Any:
+    if x.dtype == np.float16:  # whose sum soon overflows
+        return np.astype(_mean(np.astype(x, np.float32), axis, keepdims), x.dtype)
+    return total(x, axis, keepdims) / count(x, axis)
 
 
 def _sum_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
@@ -33,7 +39,7 @@ def _sum_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 sum = Op("sum", _sum, _sum_rule, reads="")
 mean = Op(
     "mean",
-    lambda x, axis, keepdims: _sum(x, axis, keepdims) / count(x, axis),
+    _mean,
     lambda g, y, x, axis, keepdims: _sum_rule(g / count(x, axis), y, x, axis, keepdims),
     reads="",
     dtypes="float",

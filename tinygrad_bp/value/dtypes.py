@@ -20,6 +20,10 @@ class dtype:
         self.itemsize = self.dtype.itemsize
         _BY_NUMPY_DTYPE[self.dtype] = self
 
+    def type(self, number: Any) -> Any:
+        """np.mean of a list of Scalars passes its result through this, and must keep its graph."""
+        return number if hasattr(number, "__apply_op__") else self.dtype.type(number)
+
     def __repr__(self) -> str:
         return f"torch.{self.dtype}"  # as a tutorial's printed output has it
 

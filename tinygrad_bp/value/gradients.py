@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,8 @@ if TYPE_CHECKING:
 # A graph of up to this many nodes keeps its small values and gradients after backward, to be drawn.
 CLASSROOM_NODES = 1000
 
+_ACCUMULATING = threading.Lock()  # two threads may add to one .grad
+
 
 def backward(
     tensors: Value | Sequence[Value],
@@ -32,6 +35,11 @@ def backward(
     """Add the gradient of `tensors` to the .grad of each leaf, or of `inputs` alone."""
     targets = None if inputs is None else {node_of(value) for value in _several(inputs)}
     found = _run(_several(tensors), grad_tensors, targets, retain_graph, create_graph)
+    with _ACCUMULATING:
+        _accumulate(found, create_graph)
+
+
+def _accumulate(found: dict[Node, Any], create_graph: bool) -> None:
     for node, gradient in found.items():
         if type(node) is ScalarNode:
             so_far = node.scalar.grad if node.op is None else 0.0
@@ -98,8 +106,9 @@ def node_of(value: Value) -> Node:
 
 
 def _several(things: Any) -> Sequence[Any]:
-    one = things is None or isinstance(things, kinds.Value | np.ndarray | float)
-    return (things,) if one else tuple(things)
+    if things is None or isinstance(things, (kinds.Value, np.ndarray, float)):
+        return (things,)
+    return tuple(things)
 
 
 @np.errstate(all="ignore")
@@ -123,7 +132,7 @@ def _run(
     was_recording, mode.recording = mode.recording, create_graph
     try:
         for node, gradient in backpropagate(seeds, step):
-            if (node.op is None or node.retains_grad) if targets is None else node in targets:
+            if node.retains_grad if targets is None else node in targets:
                 found[node] = gradient
             if node.op is not None:
                 computed.append(node)
@@ -163,7 +172,7 @@ def _seeds(roots: Sequence[Any], given: Any, create_graph: bool) -> dict[Node, A
                     "gradient of that shape."
                 )
         else:
-            seed = kinds.Tensor._of(seed).to(node.dtype)
+            seed = kinds.Tensor._of(seed, node.dtype).to(node.dtype)
             if seed.shape != node.shape:
                 raise RuntimeError(
                     f"the starting gradient has shape {tuple(seed.shape)}, but the output has "

@@ -101,6 +101,7 @@ class Tensor(Value):
                 f"{self.dtype}. Write 1.0 rather than 1, or convert it with .float()."
             )
         leaf = self._own_node()
+        leaf.retains_grad = wanted
         self._node, self._idle_leaf = (leaf, None) if wanted else (None, leaf)
         self._view = None
 

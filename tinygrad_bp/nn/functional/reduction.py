@@ -12,7 +12,8 @@ def paired(loss: str, input: Any, target: Any) -> tuple[Tensor, Tensor]:
     if not isinstance(input, Tensor):
         input = Tensor._of(input)
     if not isinstance(target, Tensor):
-        target = Tensor._of(target).to(input.dtype if input.is_floating_point() else None)
+        dtype = input.dtype if input.is_floating_point() else None
+        target = Tensor._of(target, dtype).to(dtype)
     shape, target_shape = input._array.shape, target._array.shape
     if shape != target_shape:
         _check_stretch(loss, shape, target_shape)

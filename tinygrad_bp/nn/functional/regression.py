@@ -11,8 +11,10 @@ from tinygrad_bp.value.apply import apply
 def mse_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """The squared error (input − target)²."""
     prediction, target = paired("mse_loss", input, target)
-    scale = fused_scale(reduction, prediction._array.size)
-    if scale is None or prediction._array.shape != target._array.shape:
+    numbers = prediction._array
+    scale = fused_scale(reduction, numbers.size)
+    # In float16 the fused sum would overflow.
+    if scale is None or numbers.shape != target._array.shape or numbers.itemsize < 4:
         return reduced((prediction - target) ** 2, reduction)
     return apply(losses.squared_error, prediction, target, scale=scale)
 
