@@ -45,7 +45,7 @@ matmul = Op(
 
 def dot(a: Any, b: Any) -> Any:
     """a @ b for matrices and vectors. On small arrays the method takes half the time."""
-    return a.dot(b) if type(a) is type(b) is np.ndarray else a @ b
+    return a.dot(b) if type(a) is type(b) is np.ndarray and a.size < 32768 else a @ b
 
 
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
