@@ -1,9 +1,10 @@
 """Autograd on NumPy: import it like PyTorch, look at its graphs, check your backprop by hand."""
 
-# ruff: noqa: F401
+# ruff: noqa: F401, F403
 
-from tinygrad_bp import autograd, nn, optim
+from tinygrad_bp import autograd, linalg, nn, optim, utils
 from tinygrad_bp.checking import Report, check
+from tinygrad_bp.checkpoint import *
 from tinygrad_bp.drawing import draw
 from tinygrad_bp.engine import (
     enable_grad,
@@ -14,23 +15,7 @@ from tinygrad_bp.engine import (
 )
 from tinygrad_bp.training import DivergenceError, History, fit
 from tinygrad_bp.value import Scalar, Tensor, Value
-from tinygrad_bp.value.creation import (
-    arange,
-    as_tensor,
-    empty,
-    empty_like,
-    eye,
-    from_numpy,
-    full,
-    full_like,
-    is_tensor,
-    linspace,
-    ones,
-    ones_like,
-    tensor,
-    zeros,
-    zeros_like,
-)
+from tinygrad_bp.value.creation import *
 from tinygrad_bp.value.devices import device
 from tinygrad_bp.value.dtypes import (
     bool,
@@ -46,58 +31,17 @@ from tinygrad_bp.value.dtypes import (
     set_default_dtype,
     uint8,
 )
-from tinygrad_bp.value.functions.arithmetic import (
-    add,
-    div,
-    maximum,
-    minimum,
-    mul,
-    neg,
-    pow,
-    sub,
-    where,
-)
+from tinygrad_bp.value.functions.arithmetic import *
+from tinygrad_bp.value.functions.comparison import *
 from tinygrad_bp.value.functions.conversion import clone, detach
-from tinygrad_bp.value.functions.elementwise import (
-    abs,
-    cos,
-    exp,
-    log,
-    relu,
-    sigmoid,
-    sign,
-    sin,
-    sqrt,
-    square,
-    tanh,
-)
-from tinygrad_bp.value.functions.products import matmul
-from tinygrad_bp.value.functions.reductions import (
-    all,
-    amax,
-    amin,
-    any,
-    argmax,
-    argmin,
-    log_softmax,
-    max,
-    mean,
-    min,
-    softmax,
-    sum,
-)
-from tinygrad_bp.value.functions.shapes import (
-    broadcast_to,
-    cat,
-    flatten,
-    permute,
-    reshape,
-    squeeze,
-    stack,
-    t,
-    transpose,
-    unsqueeze,
-)
+from tinygrad_bp.value.functions.elementwise import *
+from tinygrad_bp.value.functions.indexing import *
+from tinygrad_bp.value.functions.joining import *
+from tinygrad_bp.value.functions.matrices import *
+from tinygrad_bp.value.functions.products import *
+from tinygrad_bp.value.functions.reductions import *
+from tinygrad_bp.value.functions.shapes import *
+from tinygrad_bp.value.functions.sorting import *
 from tinygrad_bp.value.generator import Generator, default_generator
 from tinygrad_bp.value.printing import set_printoptions
 from tinygrad_bp.value.random import (

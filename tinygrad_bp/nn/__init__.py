@@ -1,12 +1,20 @@
 """Modules: layers, activations and losses that hold their own parameters."""
 
-# ruff: noqa: F401
+# ruff: noqa: F401, F403
 
-from tinygrad_bp.nn import functional, init
-from tinygrad_bp.nn.layers.activations import ReLU, Sigmoid, Step, Tanh
-from tinygrad_bp.nn.layers.containers import Sequential
-from tinygrad_bp.nn.layers.custom import Activation
-from tinygrad_bp.nn.layers.linear import Linear
-from tinygrad_bp.nn.layers.losses import CrossEntropyLoss, L1Loss, MSELoss
+from tinygrad_bp.nn import functional, init, utils
+from tinygrad_bp.nn.layers.activations import *
+from tinygrad_bp.nn.layers.attention import *
+from tinygrad_bp.nn.layers.containers import *
+from tinygrad_bp.nn.layers.convolution import *
+from tinygrad_bp.nn.layers.custom import *
+from tinygrad_bp.nn.layers.dropout import *
+from tinygrad_bp.nn.layers.embedding import *
+from tinygrad_bp.nn.layers.linear import *
+from tinygrad_bp.nn.layers.losses import *
+from tinygrad_bp.nn.layers.normalization import *
+from tinygrad_bp.nn.layers.pooling import *
+from tinygrad_bp.nn.layers.recurrent import *
+from tinygrad_bp.nn.layers.shapes import *
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter

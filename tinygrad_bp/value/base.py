@@ -17,7 +17,7 @@ from tinygrad_bp.value.creation import tensor
 from tinygrad_bp.value.functions import arithmetic, elementwise
 
 
-class Value:
+class Value(arithmetic.Methods, elementwise.Methods):
     """A number or an array that remembers how it was computed.
 
     Value(2.0) is a Scalar, whose .data and .grad are Python floats, as in micrograd.
@@ -110,27 +110,6 @@ class Value:
     __apply_op__ = staticmethod(apply)
     __array_ufunc__ = numpy_dispatch.array_ufunc
     __array_function__ = numpy_dispatch.array_function
-
-    abs = elementwise.abs
-    cos = elementwise.cos
-    exp = elementwise.exp
-    log = elementwise.log
-    relu = elementwise.relu
-    sigmoid = elementwise.sigmoid
-    sign = elementwise.sign
-    sin = elementwise.sin
-    sqrt = elementwise.sqrt
-    square = elementwise.square
-    tanh = elementwise.tanh
-
-    add = arithmetic.add
-    div = arithmetic.div
-    maximum = arithmetic.maximum
-    minimum = arithmetic.minimum
-    mul = arithmetic.mul
-    neg = arithmetic.neg
-    pow = arithmetic.pow
-    sub = arithmetic.sub
 
 
 def _is_numeric(thing: object) -> bool:

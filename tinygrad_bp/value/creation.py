@@ -223,3 +223,28 @@ def linspace(
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     array = np.linspace(float(start), float(end), steps).astype(numpy_dtype(dtype))
     return new_tensor(array, device, requires_grad)
+
+
+class Methods:
+    """The methods that make a new tensor like an old one."""
+
+    __slots__ = ()
+
+
+__all__ = [
+    "arange",
+    "as_tensor",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_numpy",
+    "full",
+    "full_like",
+    "is_tensor",
+    "linspace",
+    "ones",
+    "ones_like",
+    "tensor",
+    "zeros",
+    "zeros_like",
+]

@@ -16,7 +16,18 @@ from tinygrad_bp.ops.products import matmul
 from tinygrad_bp.value import creation, devices, dtypes, gradients, hooks, printing, random
 from tinygrad_bp.value.apply import apply, as_operand
 from tinygrad_bp.value.base import Value
-from tinygrad_bp.value.functions import conversion, indexing, inplace, products, reductions, shapes
+from tinygrad_bp.value.functions import (
+    comparison,
+    conversion,
+    indexing,
+    inplace,
+    joining,
+    matrices,
+    products,
+    reductions,
+    shapes,
+    sorting,
+)
 from tinygrad_bp.value.mutation import update
 from tinygrad_bp.value.size import Size, axis_of
 from tinygrad_bp.value.views import View, current_node
@@ -24,7 +35,19 @@ from tinygrad_bp.value.views import View, current_node
 T = TypeVar("T", bound="Tensor")
 
 
-class Tensor(Value):
+class Tensor(
+    Value,
+    creation.Methods,
+    comparison.Methods,
+    indexing.Methods,
+    inplace.Methods,
+    joining.Methods,
+    matrices.Methods,
+    products.Methods,
+    reductions.Methods,
+    shapes.Methods,
+    sorting.Methods,
+):
     """A Value that holds an array and behaves as in PyTorch.
 
     Make one with tensor(data), zeros(...) or randn(...). As in PyTorch, the class itself takes
@@ -345,51 +368,6 @@ class Tensor(Value):
     __repr__ = printing.describe
 
     # The functions that are also its methods
-
-    all = reductions.all
-    amax = reductions.amax
-    amin = reductions.amin
-    any = reductions.any
-    argmax = reductions.argmax
-    argmin = reductions.argmin
-    log_softmax = reductions.log_softmax
-    max = reductions.max
-    mean = reductions.mean
-    min = reductions.min
-    softmax = reductions.softmax
-    sum = reductions.sum
-
-    broadcast_to = shapes.broadcast_to
-    expand = shapes.expand
-    flatten = shapes.flatten
-    permute = shapes.permute
-    reshape = shapes.reshape
-    squeeze = shapes.squeeze
-    t = shapes.t
-    transpose = shapes.transpose
-    unsqueeze = shapes.unsqueeze
-    view = shapes.view
-
-    matmul = products.matmul
-
-    abs_ = inplace.abs_
-    add_ = inplace.add_
-    copy_ = inplace.copy_
-    cos_ = inplace.cos_
-    div_ = inplace.div_
-    exp_ = inplace.exp_
-    fill_ = inplace.fill_
-    log_ = inplace.log_
-    mul_ = inplace.mul_
-    neg_ = inplace.neg_
-    pow_ = inplace.pow_
-    relu_ = inplace.relu_
-    sigmoid_ = inplace.sigmoid_
-    sin_ = inplace.sin_
-    sqrt_ = inplace.sqrt_
-    sub_ = inplace.sub_
-    tanh_ = inplace.tanh_
-    zero_ = inplace.zero_
 
     bernoulli = random.bernoulli
     bernoulli_ = random.bernoulli_

@@ -1,19 +1,16 @@
 """The layers and losses as plain functions, with their weights passed in."""
 
-from tinygrad_bp.nn.functional.activations import log_softmax, relu, sigmoid, softmax, step, tanh
-from tinygrad_bp.nn.functional.classification import cross_entropy
-from tinygrad_bp.nn.functional.linear import linear
-from tinygrad_bp.nn.functional.regression import l1_loss, mse_loss
+# ruff: noqa: F403
 
-__all__ = [
-    "cross_entropy",
-    "l1_loss",
-    "linear",
-    "log_softmax",
-    "mse_loss",
-    "relu",
-    "sigmoid",
-    "softmax",
-    "step",
-    "tanh",
-]
+from tinygrad_bp.nn.functional.activations import *
+from tinygrad_bp.nn.functional.attention import *
+from tinygrad_bp.nn.functional.classification import *
+from tinygrad_bp.nn.functional.convolution import *
+from tinygrad_bp.nn.functional.dropout import *
+from tinygrad_bp.nn.functional.embedding import *
+from tinygrad_bp.nn.functional.linear import *
+from tinygrad_bp.nn.functional.normalization import *
+from tinygrad_bp.nn.functional.padding import *
+from tinygrad_bp.nn.functional.pooling import *
+from tinygrad_bp.nn.functional.regression import *
+from tinygrad_bp.nn.functional.vectors import *

@@ -38,3 +38,6 @@ def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
 def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """The logarithm of `softmax`, found without overflow."""
     return Tensor._of(input).log_softmax(dim, dtype)
+
+
+__all__ = ["log_softmax", "relu", "sigmoid", "softmax", "step", "tanh"]

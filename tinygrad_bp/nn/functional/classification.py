@@ -129,3 +129,6 @@ def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) 
             f"{loss} got the label {wrong[0]}, which is out of bounds: with {classes} scores "
             f"for each sample, the classes are 0 to {classes - 1}"
         )
+
+
+__all__ = ["cross_entropy"]

@@ -13,3 +13,6 @@ def linear(input: Any, weight: Tensor, bias: Tensor | None = None) -> Tensor:
         input = Tensor._of(input, weight.dtype).to(weight.dtype)
     output: Tensor = apply(products.linear, input, weight, bias)
     return output
+
+
+__all__ = ["linear"]

@@ -23,3 +23,6 @@ def l1_loss(input: Any, target: Any, *, reduction: str = "mean") -> Tensor:
     """The absolute error |input − target|."""
     prediction, target = paired("l1_loss", input, target)
     return reduced((prediction - target).abs(), reduction)
+
+
+__all__ = ["l1_loss", "mse_loss"]

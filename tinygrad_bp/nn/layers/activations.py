@@ -45,3 +45,6 @@ class Step(Module):
     def forward(self, input: Any) -> Any:
         """Turn each element into 0 or 1."""
         return F.step(input)
+
+
+__all__ = ["ReLU", "Sigmoid", "Step", "Tanh"]

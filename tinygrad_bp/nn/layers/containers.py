@@ -121,3 +121,6 @@ def _checked(layer: object) -> Module:
     else:
         got, fix = type(layer).__name__, "Use a layer such as nn.ReLU(), or subclass nn.Module."
     raise TypeError(f"Sequential takes modules, but got {got}. {fix}")
+
+
+__all__ = ["Sequential"]

@@ -101,3 +101,6 @@ def _check_shape(
 
 def _name(function: Elementwise) -> str:
     return str(getattr(function, "__name__", type(function).__name__))
+
+
+__all__ = ["Activation"]

@@ -90,3 +90,6 @@ class Linear(Module):
         if len(shape) == 2 and shape[0] == width:
             return f"{resize} or, if the samples are in columns, pass x.T."
         return f"{resize}, or give each sample {width} features."
+
+
+__all__ = ["Linear"]

@@ -73,3 +73,6 @@ class CrossEntropyLoss(_Loss):
             reduction=self.reduction,
             label_smoothing=self.label_smoothing,
         )
+
+
+__all__ = ["CrossEntropyLoss", "L1Loss", "MSELoss"]

@@ -71,3 +71,21 @@ def where(condition: Any, input: Any, other: Any) -> Tensor:
 def _scaled(other: Any, alpha: Any) -> Any:
     # A Value that happens to equal 1 still needs its gradient.
     return other if isinstance(alpha, int | float) and alpha == 1 else other * alpha
+
+
+class Methods:
+    """The functions above that are also methods of a Value."""
+
+    __slots__ = ()
+
+    add = add
+    div = div
+    maximum = maximum
+    minimum = minimum
+    mul = mul
+    neg = neg
+    pow = pow
+    sub = sub
+
+
+__all__ = ["add", "div", "maximum", "minimum", "mul", "neg", "pow", "sub", "where"]

@@ -69,3 +69,24 @@ def tanh(input: V) -> V:
 def square(input: V) -> V:
     """Each entry times itself."""
     return apply(ops.square, input)
+
+
+class Methods:
+    """The functions above that are also methods of a Value."""
+
+    __slots__ = ()
+
+    abs = abs
+    cos = cos
+    exp = exp
+    log = log
+    relu = relu
+    sigmoid = sigmoid
+    sign = sign
+    sin = sin
+    sqrt = sqrt
+    square = square
+    tanh = tanh
+
+
+__all__ = ["abs", "cos", "exp", "log", "relu", "sigmoid", "sign", "sin", "sqrt", "square", "tanh"]

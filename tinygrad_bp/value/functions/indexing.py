@@ -77,3 +77,12 @@ def _numpy_part(part: Any) -> Any:
             ".long(), and divide with // rather than /."
         )
     return int(array) if array.ndim == 0 and array.dtype != np.bool else array
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor."""
+
+    __slots__ = ()
+
+
+__all__: list[str] = []

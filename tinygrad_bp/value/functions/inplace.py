@@ -99,3 +99,28 @@ def sqrt_(input: Tensor) -> Tensor:
 def tanh_(input: Tensor) -> Tensor:
     """`tanh`, in place."""
     return update(input, elementwise.tanh)
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor."""
+
+    __slots__ = ()
+
+    abs_ = abs_
+    add_ = add_
+    copy_ = copy_
+    cos_ = cos_
+    div_ = div_
+    exp_ = exp_
+    fill_ = fill_
+    log_ = log_
+    mul_ = mul_
+    neg_ = neg_
+    pow_ = pow_
+    relu_ = relu_
+    sigmoid_ = sigmoid_
+    sin_ = sin_
+    sqrt_ = sqrt_
+    sub_ = sub_
+    tanh_ = tanh_
+    zero_ = zero_

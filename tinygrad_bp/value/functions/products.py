@@ -16,3 +16,14 @@ if TYPE_CHECKING:
 def matmul(input: Tensor, other: Any) -> Tensor:
     """input @ other, for vectors, matrices and batches of matrices."""
     return apply(ops.matmul, input, other)
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor."""
+
+    __slots__ = ()
+
+    matmul = matmul
+
+
+__all__ = ["matmul"]

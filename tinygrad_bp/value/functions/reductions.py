@@ -126,3 +126,38 @@ def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
 
 def _one_axis(input: Tensor, dim: int | None) -> int | None:
     return None if dim is None else axis_of(dim, input.ndim)
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor."""
+
+    __slots__ = ()
+
+    all = all
+    amax = amax
+    amin = amin
+    any = any
+    argmax = argmax
+    argmin = argmin
+    log_softmax = log_softmax
+    max = max
+    mean = mean
+    min = min
+    softmax = softmax
+    sum = sum
+
+
+__all__ = [
+    "all",
+    "amax",
+    "amin",
+    "any",
+    "argmax",
+    "argmin",
+    "log_softmax",
+    "max",
+    "mean",
+    "min",
+    "softmax",
+    "sum",
+]

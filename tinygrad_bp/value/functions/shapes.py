@@ -123,3 +123,34 @@ def _parts(name: str, tensors: Sequence[Any]) -> list[Tensor]:
     if not parts:
         raise ValueError(f"{name} needs at least one tensor")
     return parts
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor."""
+
+    __slots__ = ()
+
+    broadcast_to = broadcast_to
+    expand = expand
+    flatten = flatten
+    permute = permute
+    reshape = reshape
+    squeeze = squeeze
+    t = t
+    transpose = transpose
+    unsqueeze = unsqueeze
+    view = view
+
+
+__all__ = [
+    "broadcast_to",
+    "cat",
+    "flatten",
+    "permute",
+    "reshape",
+    "squeeze",
+    "stack",
+    "t",
+    "transpose",
+    "unsqueeze",
+]

@@ -1,0 +1,3 @@
+"""Looking up rows by index."""
+
+__all__: list[str] = []

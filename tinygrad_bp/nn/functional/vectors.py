@@ -1,0 +1,3 @@
+"""Lengths and angles of vectors."""
+
+__all__: list[str] = []

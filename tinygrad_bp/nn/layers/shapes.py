@@ -1,0 +1,3 @@
+"""Layers that only change a shape."""
+
+__all__: list[str] = []

@@ -1,0 +1,1 @@
+"""Work on all of a model's parameters at once."""

@@ -1,0 +1,10 @@
+"""Joining tensors, splitting them and repeating them."""
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor."""
+
+    __slots__ = ()
+
+
+__all__: list[str] = []
