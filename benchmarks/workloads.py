@@ -8,19 +8,11 @@ import random
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from itertools import cycle, pairwise
+from itertools import pairwise
 
 import numpy as np
 
-BATCHES = 8  # a model that saw one batch only would learn it by heart, and its gradients vanish
-
-
-@dataclass(frozen=True)
-class Training:
-    """A model that is ready to train."""
-
-    step: Callable[[], object]  # takes one step, and returns the loss
-    rewind: Callable[[], None]  # goes back to the first weights and the first batch
+from benchmarks.training import BATCHES, Training, sgd_training, training  # noqa: F401
 
 
 @dataclass(frozen=True)
@@ -31,30 +23,6 @@ class Workload:
     build: Callable[[object], Training]
     goal: float  # how many times as fast as the peer
     peer: str = "torch"
-
-
-def sgd_training(lib, model, loss_fn, batches, lr=0.01):
-    """Train `model` by SGD with momentum on `batches`, which are pairs of NumPy arrays."""
-    batches = [(lib.tensor(x), lib.tensor(y)) for x, y in batches]
-    first_weights = {name: value.clone() for name, value in model.state_dict().items()}
-    optimizer = lib.optim.SGD(model.parameters(), lr=lr, momentum=0.9)
-    upcoming = cycle(batches)
-
-    def step():
-        x, y = next(upcoming)
-        optimizer.zero_grad()
-        loss = loss_fn(model(x), y)
-        loss.backward()
-        optimizer.step()
-        return loss
-
-    def rewind():
-        nonlocal optimizer, upcoming
-        model.load_state_dict(first_weights)
-        optimizer = lib.optim.SGD(model.parameters(), lr=lr, momentum=0.9)
-        upcoming = cycle(batches)
-
-    return Training(step, rewind)
 
 
 def mlp(lib, sizes, activation):
