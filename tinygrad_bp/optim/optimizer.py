@@ -19,11 +19,15 @@ Group = dict[str, Any]
 State = dict[str, Any]
 Slot = tuple[Array, Array, State]  # a parameter's weight, its gradient, and what is remembered
 
+required: Any = object()
+"""As a default in a subclass, this marks a setting that every group must be given."""
+
 
 class Optimizer:
     """Holds parameters in groups, each a dict with its own settings, such as "lr".
 
     A subclass writes `update`, its rule on plain arrays, or replaces `step` as in PyTorch.
+    `foreach`, `fused` and `capturable` choose among PyTorch's kernels, and change nothing here.
     """
 
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
@@ -33,7 +37,7 @@ class Optimizer:
                 f"not one {type(params).__name__}"
             )
         self.defaults = defaults
-        self.state: defaultdict[Value, State] = defaultdict(dict)
+        self.state: defaultdict[Any, State] = defaultdict(dict)
         self.param_groups: list[Group] = []
         given = _in_order(params)
         if not given:
@@ -43,6 +47,8 @@ class Optimizer:
 
     def add_param_group(self, param_group: Group) -> None:
         """Add {"params": ..., and any settings that differ from the defaults}."""
+        if not isinstance(param_group, dict) or "params" not in param_group:
+            raise TypeError('a parameter group is a dict, as in {"params": layer.parameters()}')
         params = param_group["params"]
         params = [params] if isinstance(params, Value) else _in_order(params)
         group = {**param_group, "params": params}
@@ -54,7 +60,13 @@ class Optimizer:
             _check_parameter(parameter, known)
             known.add(parameter)
         for name, default in self.defaults.items():
-            group.setdefault(name, default)
+            if group.setdefault(name, default) is required:
+                raise ValueError(f"{type(self).__name__} needs a value for {name}")
+        if group.get("differentiable"):
+            raise NotImplementedError(
+                "differentiable=True is not supported: a step is never recorded. Write the update "
+                "out, as in w - lr * autograd.grad(loss, w, create_graph=True)[0]."
+            )
         self.check_settings(group)
         self.param_groups.append(group)
 
@@ -100,11 +112,21 @@ class Optimizer:
             {**group, "params": [numbers[parameter] for parameter in group["params"]]}
             for group in self.param_groups
         ]
-        state = {numbers[p]: dict(self.state[p]) for p in numbers if self.state.get(p)}
+        # A subclass may also keep state under names of its own.
+        state = {
+            numbers.get(key, key): copy.copy(entry) if isinstance(entry, dict) else entry
+            for key, entry in self.state.items()
+            if not isinstance(key, Value) or (key in numbers and entry)
+        }
         return {"state": state, "param_groups": groups}
 
     def load_state_dict(self, state_dict: dict[str, Any]) -> None:
         """Take over the settings and a copy of the state. If they do not fit, nothing changes."""
+        if not isinstance(state_dict, dict) or not {"state", "param_groups"} <= state_dict.keys():
+            raise ValueError(
+                'an optimizer loads a dict with "state" and "param_groups". Pass what '
+                "optimizer.state_dict() returned."
+            )
         saved = copy.deepcopy(state_dict)
         sizes = [len(group["params"]) for group in self.param_groups]
         saved_sizes = [len(group["params"]) for group in saved["param_groups"]]
@@ -112,21 +134,38 @@ class Optimizer:
             raise ValueError(
                 f"the saved optimizer has groups of {saved_sizes} parameters, and this one {sizes}"
             )
+        numbers = [number for group in saved["param_groups"] for number in group["params"]]
+        parameters = dict(zip(numbers, self._parameters(), strict=True))
+        if type(self).step is Optimizer.step:  # a hand-written step may keep anything
+            self._check_saved(saved, parameters)
+
+        state = {parameters.get(key, key): entry for key, entry in saved["state"].items()}
+        for parameter in parameters.values():
+            _convert(state.get(parameter, {}), parameter.dtype)
+        for group, saved_group in zip(self.param_groups, saved["param_groups"], strict=True):
+            group.update(saved_group, params=group["params"])
+        self.__setstate__({"state": defaultdict(dict, state), "param_groups": self.param_groups})
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        """Runs after loading or copying. A subclass may extend it to fill in new settings."""
+        vars(self).update(state)
+
+    def _check_saved(self, saved: dict[str, Any], parameters: dict[int, Any]) -> None:
         for group in saved["param_groups"]:
             if missing := self.defaults.keys() - group.keys():
                 raise ValueError(
                     f"the saved state is not that of a {type(self).__name__}: it has no "
                     f"{', '.join(sorted(missing))}"
                 )
-        numbers = [number for group in saved["param_groups"] for number in group["params"]]
-        state = {
-            parameter: _fitted(saved["state"][number], parameter)
-            for number, parameter in zip(numbers, self._parameters(), strict=True)
-            if number in saved["state"]
-        }
-        self.state = defaultdict(dict, state)
-        for group, saved_group in zip(self.param_groups, saved["param_groups"], strict=True):
-            group.update(saved_group, params=group["params"])
+        for number, parameter in parameters.items():
+            shape = (1,) if type(parameter) is Scalar else tuple(parameter.shape)
+            for name, entry in saved["state"].get(number, {}).items():
+                refuse_pytorch(entry)
+                if isinstance(entry, Tensor) and name != "step" and entry.shape != shape:
+                    raise ValueError(
+                        f"the saved {name} has shape {tuple(entry.shape)}, and its parameter "
+                        f"{shape}. Build the model with the sizes it was saved with."
+                    )
 
     def _parameters(self) -> list[Any]:
         return [parameter for group in self.param_groups for parameter in group["params"]]
@@ -172,14 +211,8 @@ def _check_parameter(parameter: Any, known: set[Value]) -> None:
         )
 
 
-def _fitted(state: State, parameter: Any) -> State:
-    """Saved state in the parameter's dtype."""
+def _convert(state: State, dtype: Any) -> None:
+    """Put saved state in its parameter's dtype."""
     for name, entry in state.items():
-        if isinstance(entry, Tensor) and entry.ndim and entry.shape != (parameter.shape or (1,)):
-            raise ValueError(
-                f"the saved {name} has shape {tuple(entry.shape)}, and its parameter "
-                f"{tuple(parameter.shape)}"
-            )
         if isinstance(entry, Tensor) and entry.is_floating_point() and name != "step":
-            state[name] = entry.to(parameter.dtype)
-    return state
+            state[name] = entry.to(dtype)
