@@ -1,5 +1,14 @@
+import numpy as np
+
 from tests.op_samples.makers import mask, on, real, reduction
-from tinygrad_bp.ops import products, reductions
+from tinygrad_bp.ops import matrices, products, reductions, statistics
+
+WITH_ZEROS = real(3, 5) * [[1, 1, 1, 1, 1], [1, 0, 1, 1, 1], [0, 1, 1, 0, 1]]
+
+
+def reduction_with(**options):
+    return [on(*sample.inputs, **sample.options, **options) for sample in reduction()[1:]]
+
 
 SAMPLES = {
     reductions.sum: reduction(),
@@ -10,6 +19,21 @@ SAMPLES = {
     reductions.argmin: [on(real(2, 3), axis=None, keepdims=True)],
     reductions.all: [on(mask(2, 3), axis=(1,), keepdims=False)],
     reductions.any: [on(mask(2, 3), axis=(0, 1), keepdims=False)],
+    statistics.var: reduction_with(correction=1),
+    statistics.std: reduction_with(correction=0),
+    statistics.norm: [sample for p in (2, 3, 0.5, -1) for sample in reduction_with(p=p)],
+    statistics.logsumexp: reduction(),
+    statistics.median: [on(real(2, 3)), on(real())],
+    statistics.prod: [on(real(1)), on(real(2, 4)), on(WITH_ZEROS)],
+    statistics.cumsum: [on(real(2, 4))],
+    statistics.cumprod: [on(real(1)), on(real(2, 4)), on(WITH_ZEROS)],
+    matrices.tril: [on(real(2, 3, 4), k=1)],
+    matrices.triu: [on(real(4, 3), k=-1)],
+    matrices.diagonal: [on(real(2, 3, 4), offset=2), on(real(3, 3), offset=-1)],
+    matrices.inverse: [on(real(2, 3, 3) + 5 * np.eye(3))],
+    matrices.det: [on(real(2, 2)), on(real(2, 3, 3))],
+    matrices.cofactors: [on(real(2, 3, 3))],
+    matrices.svd: [on(real(4, 2)), on(real(2, 2, 3))],
     products.matmul: [
         on(real(*left), real(*right))
         for left in [(3,), (2, 3), (4, 2, 3), (2, 1, 2, 3)]

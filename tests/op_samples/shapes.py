@@ -15,6 +15,12 @@ SAMPLES = {
     shapes.copy: [on(real(2, 3), order="C")],
     shapes.concatenate: [on(real(2, 1), real(2, 3), real(2, 2), axis=1), on(real(2), axis=0)],
     shapes.stack: [on(real(2, 3), real(2, 3), axis=1), on(real(), real(), axis=0)],
+    shapes.flip: [on(real(2, 3, 4), axes=(0, 2)), on(real(), axes=())],
+    shapes.roll: [
+        on(real(3, 4), shifts=(1, -1), axes=(0, 1)),
+        on(real(2, 3), shifts=(2,), axes=None),
+    ],
+    shapes.repeat: [on(real(2, 3), times=(2, 1, 3)), on(real(2), times=(1,)), on(real(), times=())],
     indexing.select: [on(real(3, 2), index=index) for index in (BASIC, REPEATED, MASKED)],
     indexing.spread: [
         on(real(3, 1), index=BASIC, shape=(3, 2)),

@@ -46,8 +46,8 @@ mean = Op(
 )
 
 
-def _extreme_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
-    # Tied entries share the gradient equally. A NaN wins, although it equals nothing.
+def extreme_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    """Tied entries share the gradient equally. A NaN wins, although it equals nothing."""
     winners = (x == with_axes_kept(y, x, axis)) | (x != x)
     ties = np.add.reduce(winners, axis, keepdims=True)
     return gate(with_axes_kept(g, x, axis) / ties, winners)
@@ -56,14 +56,14 @@ def _extreme_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 amax = Op(
     "max",
     lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
-    _extreme_rule,
+    extreme_rule,
     reads="y x",
     expects="at least one entry",
 )
 amin = Op(
     "min",
     lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
-    _extreme_rule,
+    extreme_rule,
     reads="y x",
     expects="at least one entry",
 )

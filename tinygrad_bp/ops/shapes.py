@@ -70,3 +70,26 @@ stack = JointOp(
     reads="",
     expects="equal shapes",
 )
+
+flip: Op = Op(
+    "flip",
+    lambda x, axes: np.array(np.flip(x, axes), order="C"),
+    lambda g, y, x, axes: flip(g, axes=axes),
+    reads="",
+)
+roll: Op = Op(
+    "roll",
+    lambda x, shifts, axes: np.roll(x, shifts, axes),
+    lambda g, y, x, shifts, axes: roll(g, shifts=tuple(-n for n in shifts), axes=axes),
+    reads="",
+)
+
+
+def _repeat_rule(g: Any, y: Any, x: Any, times: tuple[int, ...]) -> Any:
+    lengths = (1,) * (len(times) - x.ndim) + tuple(x.shape)
+    copies = g.reshape([n for pair in zip(times, lengths, strict=True) for n in pair])
+    return np.sum(copies, axis=tuple(range(0, copies.ndim, 2))).reshape(x.shape)
+
+
+# `times` has an entry for each axis of x, and may have more in front.
+repeat = Op("repeat", lambda x, times: np.tile(x, times), _repeat_rule, reads="")

@@ -1,4 +1,4 @@
-"""x[index] and x[index] = values, with PyTorch's reading of the index."""
+"""Reading and writing entries by position: x[index], gather, scatter and their kin."""
 
 from __future__ import annotations
 
@@ -10,10 +10,25 @@ import numpy as np
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import indexing as ops
 from tinygrad_bp.value.apply import apply, refuse_pytorch
+from tinygrad_bp.value.functions.gathering import (
+    gather,
+    index_select,
+    masked_select,
+    narrow,
+    scatter,
+    scatter_,
+    scatter_add,
+    scatter_add_,
+    select,
+    take,
+    take_along_dim,
+)
 from tinygrad_bp.value.mutation import assign
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
+
+_PLAIN = {int, type(None)}
 
 
 def getitem(input: Tensor, index: Any) -> Tensor:
@@ -32,7 +47,7 @@ def _resolve(input: Tensor, index: Any) -> tuple[Tensor, ops.Index]:
     """A tensor and a NumPy index into it that together mean what `index` means in PyTorch."""
     if type(index) is int:
         return input, (index, ...)
-    parts = [_numpy_part(part) for part in (index if isinstance(index, tuple) else (index,))]
+    parts = list(map(_numpy_part, index)) if isinstance(index, tuple) else [_numpy_part(index)]
     types = set(map(type, parts))
     if type(...) not in types:
         parts.append(...)  # so that even a single entry comes as a view
@@ -60,13 +75,18 @@ def _numpy_part(part: Any) -> Any:
     if type(part) is int or part is None or part is ...:
         return part
     if type(part) is slice:
+        if part.step is None and type(part.start) in _PLAIN and type(part.stop) in _PLAIN:
+            return part
         bounds = [x if x is None else operator.index(x) for x in (part.start, part.stop, part.step)]
         if bounds[2] is not None and bounds[2] <= 0:
             raise ValueError("a slice's step must be positive; to reverse a tensor, use flip")
         return slice(*bounds)
 
-    refuse_pytorch(part)
-    array = np.array(part._array if isinstance(part, kinds.Tensor) else part)
+    if isinstance(part, kinds.Tensor):
+        array = part._array.copy()
+    else:
+        refuse_pytorch(part)
+        array = np.array(part)
     if array.size == 0 and isinstance(part, list | tuple | range):
         return array.astype(np.intp)
     if array.dtype == np.uint8 and isinstance(part, kinds.Tensor):
@@ -84,5 +104,27 @@ class Methods:
 
     __slots__ = ()
 
+    gather = gather
+    index_select = index_select
+    masked_select = masked_select
+    narrow = narrow
+    scatter = scatter
+    scatter_ = scatter_
+    scatter_add = scatter_add
+    scatter_add_ = scatter_add_
+    select = select
+    take = take
+    take_along_dim = take_along_dim
 
-__all__: list[str] = []
+
+__all__ = [
+    "gather",
+    "index_select",
+    "masked_select",
+    "narrow",
+    "scatter",
+    "scatter_add",
+    "select",
+    "take",
+    "take_along_dim",
+]

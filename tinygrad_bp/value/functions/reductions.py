@@ -2,28 +2,32 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, NamedTuple
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.engine import Op
-from tinygrad_bp.ops import indexing, losses
+from tinygrad_bp.ops import losses
 from tinygrad_bp.ops import reductions as ops
 from tinygrad_bp.value import dtypes
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions.arithmetic import maximum, minimum
+from tinygrad_bp.value.functions.chosen import ValuesAndIndices, pick
 from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.functions.norms import dist, norm
+from tinygrad_bp.value.functions.statistics import (
+    cumprod,
+    cumsum,
+    logsumexp,
+    prod,
+    std,
+    std_mean,
+    var,
+    var_mean,
+)
+from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.size import Dims, axes_of, axis_of
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
-
-
-class ValuesAndIndices(NamedTuple):
-    """Entries chosen along a dimension, and where along it they were."""
-
-    values: Tensor
-    indices: Tensor
 
 
 def reduce(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
@@ -49,13 +53,13 @@ def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any =
 @common_keywords
 def amax(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """The largest entry over `dim`, or over everything. Ties share the gradient."""
-    return reduce(ops.amax, input, dim, keepdim)
+    return named(reduce(ops.amax, input, dim, keepdim), "AmaxBackward0")
 
 
 @common_keywords
 def amin(input: Tensor, dim: Dims = (), keepdim: bool = False) -> Tensor:
     """The smallest entry over `dim`, or over everything. Ties share the gradient."""
-    return reduce(ops.amin, input, dim, keepdim)
+    return named(reduce(ops.amin, input, dim, keepdim), "AminBackward0")
 
 
 @common_keywords
@@ -75,7 +79,9 @@ def max(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
     """The largest entry; along `dim`, the values and indices; with a second tensor, `maximum`."""
     if other is not None or hasattr(dim, "requires_grad"):
         return maximum(input, dim if other is None else other)
-    return amax(input) if dim is None else pick(input, argmax(input, dim, True), dim, keepdim)
+    if dim is None:
+        return named(amax(input), "MaxBackward1")
+    return _extremes("max", ops.argmax, input, dim, keepdim)
 
 
 @common_keywords
@@ -83,31 +89,26 @@ def min(input: Tensor, dim: Any = None, keepdim: bool = False, *, other: Any = N
     """The smallest entry; along `dim`, the values and indices; with a second tensor, `minimum`."""
     if other is not None or hasattr(dim, "requires_grad"):
         return minimum(input, dim if other is None else other)
-    return amin(input) if dim is None else pick(input, argmin(input, dim, True), dim, keepdim)
+    if dim is None:
+        return named(amin(input), "MinBackward1")
+    return _extremes("min", ops.argmin, input, dim, keepdim)
 
 
-def pick(input: Tensor, indices: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
-    """The entries that `indices`, with as many dimensions as `input`, chooses along `dim`."""
-    if input.ndim == 0:
-        return ValuesAndIndices(input.clone(), indices)
-    index = list(np.indices(indices.shape, sparse=True))
-    index[dim] = indices._array.copy()
-    values = apply(indexing.select, input, index=tuple(index))
-    if keepdim:
-        return ValuesAndIndices(values, indices)
-    return ValuesAndIndices(values.squeeze(dim), indices.squeeze(dim))
+def _extremes(function: str, op: Op, input: Tensor, dim: int, keepdim: bool) -> ValuesAndIndices:
+    axis = axis_of(dim, input.ndim)
+    return pick(function, input, apply(op, input, axis=axis, keepdims=True)._array, axis, keepdim)
 
 
 @common_keywords
 def all(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether every entry is true, over `dim` or over everything."""
-    return reduce(ops.all, input, dim, keepdim)
+    return _truth(ops.all, input, dim, keepdim)
 
 
 @common_keywords
 def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
     """Whether some entry is true, over `dim` or over everything."""
-    return reduce(ops.any, input, dim, keepdim)
+    return _truth(ops.any, input, dim, keepdim)
 
 
 @common_keywords
@@ -122,6 +123,13 @@ def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """The logarithm of `softmax`, found without overflow."""
     scores = input if dtype is None else input.to(dtype)
     return apply(losses.log_softmax, scores, axis=axis_of(dim, input.ndim))
+
+
+def _truth(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
+    # Unlike the other reductions, these read an empty list as no dimensions rather than all.
+    axes = () if isinstance(dim, tuple | list) and not dim else axes_of(dim, input.ndim)
+    result = apply(op, input, axis=axes, keepdims=keepdim)
+    return result.to(dtypes.uint8) if input.dtype is dtypes.uint8 else result
 
 
 def _one_axis(input: Tensor, dim: int | None) -> int | None:
@@ -139,12 +147,20 @@ class Methods:
     any = any
     argmax = argmax
     argmin = argmin
+    cumprod = cumprod
+    cumsum = cumsum
+    dist = dist
     log_softmax = log_softmax
+    logsumexp = logsumexp
     max = max
     mean = mean
     min = min
+    norm = norm
+    prod = prod
     softmax = softmax
+    std = std
     sum = sum
+    var = var
 
 
 __all__ = [
@@ -154,10 +170,20 @@ __all__ = [
     "any",
     "argmax",
     "argmin",
+    "cumprod",
+    "cumsum",
+    "dist",
     "log_softmax",
+    "logsumexp",
     "max",
     "mean",
     "min",
+    "norm",
+    "prod",
     "softmax",
+    "std",
+    "std_mean",
     "sum",
+    "var",
+    "var_mean",
 ]

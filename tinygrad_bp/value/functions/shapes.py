@@ -1,16 +1,20 @@
-"""Changing a tensor's shape, and joining tensors."""
+"""Changing a tensor's shape, and the order of its entries."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
-import tinygrad_bp.value as kinds
+from tinygrad_bp.engine import enable_grad, mode
 from tinygrad_bp.ops import shapes as ops
-from tinygrad_bp.value.apply import apply
+from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.functions.joining import cat as cat
+from tinygrad_bp.value.functions.joining import stack as stack
 from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.size import Dims, axes_of, axis_of, integers_from
+from tinygrad_bp.value.views import current_node, links, move
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -22,14 +26,48 @@ def reshape(input: Tensor, *lengths: Any, shape: Any = None) -> Tensor:
 
 
 def view(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
-    """`reshape` that always shares memory."""
-    result = reshape(input, *lengths, shape=size)
+    """`reshape` that shares memory.
+
+    An op such as a convolution may lay its result out in another order than PyTorch does. Where
+    that leaves no view, the result is a read-only copy, so that no write to it is lost.
+    """
+    result = apply(ops.reshape, input, shape=integers_from(lengths, size))
     if result._view is None and result.numel():
-        raise RuntimeError(
-            f"a tensor of shape {tuple(input.shape)} whose entries are out of order in memory, as "
-            f"after a transpose, has no view of shape {tuple(result.shape)}. Use .reshape(...)."
-        )
+        owner = [input, *(link.source for _, link in links(input))][-1]
+        if owner.is_contiguous():
+            raise RuntimeError(
+                f"a tensor of shape {tuple(input.shape)} whose entries are out of order in memory, "
+                f"as after a transpose, has no view of shape {tuple(result.shape)}. "
+                "Use .reshape(...)."
+            )
+        result._array.flags.writeable = False
     return result
+
+
+def view_as(input: Tensor, other: Tensor) -> Tensor:
+    """`view` in the shape of `other`."""
+    return view(input, other.shape)
+
+
+def reshape_as(input: Tensor, other: Tensor) -> Tensor:
+    """`reshape` to the shape of `other`."""
+    return reshape(input, other.shape)
+
+
+def ravel(input: Tensor) -> Tensor:
+    """All entries as one contiguous vector, which is a view if they are contiguous already."""
+    return reshape(input.contiguous(), -1)
+
+
+@common_keywords
+def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
+    """Split one dimension into several. One of their lengths may be -1."""
+    shape, axis = tuple(input.shape), axis_of(dim, input.ndim)
+    lengths = integers_from([sizes])
+    if -1 in lengths and 0 not in lengths:  # reshape cannot work it out for an empty tensor
+        missing = shape[axis] // -math.prod(lengths)
+        lengths = tuple([missing if n == -1 else n for n in lengths])
+    return reshape(input, (*shape[:axis], *lengths, *shape[axis + 1 :]))
 
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
@@ -38,14 +76,20 @@ def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
     if start >= end:
         raise RuntimeError(f"flatten's start_dim {start_dim} comes after its end_dim {end_dim}")
-    return reshape(input, (*shape[:start], math.prod(shape[start:end]), *shape[end:]))
+    if shape and end - start == 1:
+        return input
+    merged = (*shape[:start], math.prod(shape[start:end]), *shape[end:])
+    return apply(ops.reshape, input, shape=merged)
 
 
 @common_keywords
-def squeeze(input: Tensor, dim: Dims = None) -> Tensor:
+def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
     """Drop the dimensions of length 1, or only those among `dim`."""
-    axes = () if dim == () else axes_of(dim, input.ndim)
-    return reshape(input, [n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
+    dims: Any = (dim, *more) if more else dim
+    axes = () if isinstance(dims, tuple | list) and not dims else axes_of(dims, input.ndim)
+    shape = tuple([n for axis, n in enumerate(input.shape) if n != 1 or axis not in axes])
+    name = "SqueezeBackward0" if dim is None else "SqueezeBackward1"
+    return named(apply(ops.reshape, input, shape=shape), name)
 
 
 @common_keywords
@@ -53,7 +97,47 @@ def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of length 1 at `dim`."""
     shape = list(input.shape)
     shape.insert(axis_of(dim, len(shape) + 1), 1)
-    return reshape(input, shape)
+    return named(apply(ops.reshape, input, shape=tuple(shape)), "UnsqueezeBackward0")
+
+
+def squeeze_(input: Tensor, dim: Dims = None) -> Tensor:
+    """`squeeze`, in place."""
+    return _become_view(input, squeeze, dim)
+
+
+def unsqueeze_(input: Tensor, dim: int) -> Tensor:
+    """`unsqueeze`, in place."""
+    return _become_view(input, unsqueeze, dim)
+
+
+def t_(input: Tensor) -> Tensor:
+    """`t`, in place."""
+    return _become_view(input, t)
+
+
+def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
+    """`transpose`, in place."""
+    return _become_view(input, transpose, dim0, dim1)
+
+
+def _become_view(input: Tensor, function: Callable[..., Tensor], *args: Any) -> Tensor:
+    """Turn `input` into a view of what it was, which lives on under no name."""
+    if input.is_leaf and input._view is None:
+        if input.requires_grad and mode.recording:
+            raise RuntimeError(
+                "a leaf tensor that requires grad cannot change its shape in-place. "
+                f"Write y = x.{function.__name__}(...)."
+            )
+        input.data = function(input.detach(), *args)
+        return input
+    former = wrap(input._array, input._version, current_node(input))
+    former._view = input._view
+    with enable_grad():  # even under no_grad, the tensor keeps its history
+        result = function(former, *args)
+    input._array, input._view = result._array, result._view
+    if result._node is not None:
+        move(input, result._node)
+    return input
 
 
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
@@ -68,14 +152,29 @@ def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     first, second = axis_of(dim0, len(axes)), axis_of(dim1, len(axes))
     if axes:
         axes[first], axes[second] = second, first
-    return apply(ops.permute, input, axes=tuple(axes))
+    return named(apply(ops.permute, input, axes=tuple(axes)), "TransposeBackward0")
+
+
+def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
+    """`transpose`, under NumPy's name."""
+    return transpose(input, axis0, axis1)
+
+
+def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
+    """A view with some dimensions moved to new places, and the rest in their old order."""
+    old, new = integers_from([source]), integers_from([destination])
+    if len(old) != len(new):
+        raise RuntimeError(f"movedim needs one destination for each source, not {old} and {new}")
+    moved = dict(zip(axes_of(new, input.ndim), axes_of(old, input.ndim), strict=True))
+    rest = (axis for axis in range(input.ndim) if axis not in moved.values())
+    return permute(input, [moved[i] if i in moved else next(rest) for i in range(input.ndim)])
 
 
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix."""
     if input.ndim > 2:
         raise RuntimeError(f"t() is for matrices, not {tuple(input.shape)}; use transpose(a, b)")
-    return transpose(input, 0, -1)
+    return named(transpose(input, 0, -1), "TBackward0")
 
 
 def expand(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
@@ -87,7 +186,8 @@ def expand(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
         for axis, length in enumerate(wanted)
     )
     if added >= 0 and shape == (1,) * added + input.shape:
-        return reshape(input, shape)  # nothing is stretched, so the view can be written to
+        # Nothing is stretched, so the view can be written to.
+        return named(reshape(input, shape), "ExpandBackward0")
     return apply(ops.broadcast, input, shape=shape)
 
 
@@ -96,33 +196,25 @@ def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     return expand(input, size)
 
 
-@common_keywords
-def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
-    """Join tensors end to end along a dimension that they have."""
-    parts = _parts("cat", tensors)
-    # An empty vector joins with anything, so that a loop can start from tensor([]).
-    parts = [part for part in parts if part.shape != (0,)] or parts
-    return apply(ops.concatenate, *parts, axis=axis_of(dim, parts[0].ndim))
+def expand_as(input: Tensor, other: Tensor) -> Tensor:
+    """`expand` to the shape of `other`."""
+    return expand(input, other.shape)
 
 
-@common_keywords
-def stack(tensors: Sequence[Any], dim: int = 0) -> Tensor:
-    """Join Values of one shape along a new dimension."""
-    parts = _parts("stack", tensors)
-    return apply(ops.stack, *parts, axis=axis_of(dim, parts[0].ndim + 1))
+def flip(input: Tensor, *which: Any, dims: Any = None) -> Tensor:
+    """A copy with the entries in reverse order along some dimensions."""
+    chosen = integers_from(which, dims)
+    return apply(ops.flip, input, axes=axes_of(chosen, input.ndim) if chosen else ())
 
 
-def _parts(name: str, tensors: Sequence[Any]) -> list[Tensor]:
-    if isinstance(tensors, kinds.Value):
-        raise TypeError(f"{name} takes its tensors in one list, as in {name}([a, b])")
-    given = list(tensors)
-    # A plain number takes the precision of the Values beside it.
-    beside = (part.dtype for part in given if isinstance(part, kinds.Tensor | kinds.Scalar))
-    precision = next((dtype for dtype in beside if dtype.is_floating_point), None)
-    parts = [kinds.Tensor._of(part, precision) for part in given]
-    if not parts:
-        raise ValueError(f"{name} needs at least one tensor")
-    return parts
+def roll(input: Tensor, shifts: Dims, dims: Dims = None) -> Tensor:
+    """A copy shifted along `dims`, or as if flattened. What leaves one end enters at the other."""
+    steps = integers_from([shifts])
+    chosen = () if dims is None else integers_from([dims])
+    if len(steps) != (len(chosen) or 1):
+        raise RuntimeError(f"roll needs one shift for each dimension, not {shifts} for {dims}")
+    axes = tuple([axis_of(dim, input.ndim) for dim in chosen])
+    return apply(ops.roll, input, shifts=steps, axes=axes if axes and input.ndim else None)
 
 
 class Methods:
@@ -132,25 +224,42 @@ class Methods:
 
     broadcast_to = broadcast_to
     expand = expand
+    expand_as = expand_as
     flatten = flatten
+    flip = flip
+    movedim = movedim
     permute = permute
+    ravel = ravel
     reshape = reshape
+    reshape_as = reshape_as
+    roll = roll
     squeeze = squeeze
+    squeeze_ = squeeze_
+    swapaxes = swapaxes
     t = t
+    t_ = t_
     transpose = transpose
+    transpose_ = transpose_
+    unflatten = unflatten
     unsqueeze = unsqueeze
+    unsqueeze_ = unsqueeze_
     view = view
+    view_as = view_as
 
 
 __all__ = [
     "broadcast_to",
-    "cat",
     "flatten",
+    "flip",
+    "movedim",
     "permute",
+    "ravel",
     "reshape",
+    "roll",
     "squeeze",
-    "stack",
+    "swapaxes",
     "t",
     "transpose",
+    "unflatten",
     "unsqueeze",
 ]

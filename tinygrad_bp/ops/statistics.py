@@ -1,0 +1,166 @@
+"""Reductions beyond sums and extremes, and the running ones. `axis` is as in reductions.py."""
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import Op, total
+from tinygrad_bp.ops.reductions import Axes, count, extreme_rule, mean, with_axes_kept
+from tinygrad_bp.ops.selection import gate
+from tinygrad_bp.ops.shapes import concatenate, flip, stack
+
+
+def _widened(x: Any) -> Any:
+    """x in a dtype whose squares do not overflow early."""
+    return np.astype(x, np.float32) if x.dtype == np.float16 else x
+
+
+def _degrees_of_freedom(x: Any, axis: Axes, correction: float) -> float:
+    return max(count(x, axis) - correction, 0)
+
+
+def _deviations(x: Any, axis: Axes) -> Any:
+    # A second pass removes the first mean's rounding, so that equal entries deviate by 0.
+    rough = x - mean(x, axis=axis, keepdims=True)
+    return rough - mean(rough, axis=axis, keepdims=True)
+
+
+def _variance(x: Any, axis: Axes, keepdims: bool, correction: float) -> Any:
+    squares = total(np.square(_deviations(_widened(x), axis)), axis, keepdims)
+    return squares / _degrees_of_freedom(x, axis, correction)
+
+
+def _var_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool, correction: float) -> Any:
+    scale = 2 * with_axes_kept(g, x, axis) / _degrees_of_freedom(x, axis, correction)
+    return scale * _deviations(x, axis)
+
+
+def _ratio(g: Any, y: Any) -> Any:
+    """g / y, but 0 where y is 0: a length has a kink there, and PyTorch calls it flat."""
+    return gate(g / (y + (y == 0)), y != 0)
+
+
+var = Op(
+    "var",
+    lambda x, **how: np.astype(_variance(x, **how), x.dtype),
+    _var_rule,
+    reads="x",
+    dtypes="float",
+)
+std = Op(
+    "std",
+    lambda x, **how: np.astype(np.sqrt(_variance(x, **how)), x.dtype),
+    lambda g, y, x, **how: _var_rule(_ratio(g, 2 * y), y, x, **how),
+    reads="y x",
+    dtypes="float",
+)
+
+
+def _norm(x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
+    if p == 2:
+        return np.astype(np.sqrt(total(np.square(_widened(x)), axis, keepdims)), x.dtype)
+    return np.astype(total(np.abs(_widened(x)) ** p, axis, keepdims) ** (1 / p), x.dtype)
+
+
+def _norm_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
+    g, y = with_axes_kept(g, x, axis), with_axes_kept(y, x, axis)
+    if p == 2:
+        return x * _ratio(g, y)
+    flat = (x == 0) | (y == 0)
+    share = np.where(flat, 1, np.abs(x)) / (y + (y == 0))
+    return gate(g * np.sign(x) * share ** (p - 1), np.logical_not(flat))
+
+
+# (Σ|x|ᵖ)^(1/p), for a finite p other than 0.
+norm = Op("norm", _norm, _norm_rule, reads="y x", dtypes="float")
+
+
+def _logsumexp(x: Any, axis: Axes, keepdims: bool) -> Any:
+    largest = np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
+    shift = np.where(np.isfinite(largest), largest, 0)
+    result = np.log(total(np.exp(x - shift), axis, True)) + shift
+    return result if keepdims else np.squeeze(result, axis)
+
+
+def _logsumexp_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
+    finite = gate(y, y != -np.inf)  # a row of -∞ has no gradient, rather than exp(-∞ + ∞)
+    return with_axes_kept(g, x, axis) * np.exp(x - with_axes_kept(finite, x, axis))
+
+
+logsumexp = Op("logsumexp", _logsumexp, _logsumexp_rule, reads="y x", dtypes="float")
+
+
+def _median(x: Any) -> Any:
+    if x.size == 0 or np.any(x != x):
+        return np.full((), np.nan if x.dtype.kind == "f" else np.iinfo(x.dtype).min, x.dtype)
+    middle = (x.size - 1) // 2
+    return np.partition(x, middle, axis=None)[middle]
+
+
+# The lower middle of all entries.
+median = Op(
+    "median",
+    _median,
+    lambda g, y, x: extreme_rule(g, y, x, tuple(range(x.ndim)), False),
+    reads="y x",
+)
+
+
+# The ops below work along the last axis.
+
+
+def _then(x: Any, number: float, length: int) -> Any:
+    """x with `length` copies of a number after it."""
+    return concatenate(x, np.full((*x.shape[:-1], length), number, x.dtype), axis=x.ndim - 1)
+
+
+def _product_of_others(x: Any) -> Any:
+    """For each entry, the product of all the rest. Pairing them up needs no division by 0."""
+    length = x.shape[-1]
+    if length <= 1:
+        return np.ones(x.shape, x.dtype)
+    even = _then(x, 1, length % 2)
+    left, right = even[..., 0::2], even[..., 1::2]
+    other_pairs = _product_of_others(left * right)
+    both = stack(other_pairs * right, other_pairs * left, axis=x.ndim)
+    return both.reshape(even.shape)[..., :length]
+
+
+prod = Op(
+    "prod",
+    lambda x: np.prod(x, axis=-1, dtype=x.dtype),
+    lambda g, y, x: g[..., None] * _product_of_others(x),
+    reads="x",
+)
+
+
+def _running(fold: Any, x: Any) -> Any:
+    # Rounding adds up along the way, so floats run in float64.
+    return np.astype(fold(x, -1, np.float64 if x.dtype.kind == "f" else None), x.dtype, copy=False)
+
+
+def _reversed(x: Any) -> Any:
+    return flip(x, axes=(-1,))
+
+
+cumsum: Op = Op(
+    "cumsum",
+    lambda x: _running(np.cumsum, x),
+    lambda g, y, x: _reversed(cumsum(_reversed(g))),
+    reads="",
+)
+
+
+def _cumprod_rule(g: Any, y: Any, x: Any) -> Any:
+    if x.shape[-1] == 0:
+        return g
+    # later[i] = g[i] + x[i + 1] · later[i + 1], found without division by doubling the reach.
+    later, factors, reach = g, _then(x[..., 1:], 0, 1), 1
+    while reach < x.shape[-1]:
+        later = later + factors * _then(later[..., reach:], 0, reach)
+        factors = factors * _then(factors[..., reach:], 0, reach)
+        reach *= 2
+    return concatenate(later[..., :1], later[..., 1:] * y[..., :-1], axis=x.ndim - 1)
+
+
+cumprod = Op("cumprod", lambda x: _running(np.cumprod, x), _cumprod_rule, reads="y x")
