@@ -1,5 +1,12 @@
+import numpy as np
+
 from tests.op_samples.makers import binary, mask, on, positive, real, unary
-from tinygrad_bp.ops import arithmetic, elementwise, selection
+from tinygrad_bp.ops import activations, arithmetic, elementwise, gaussian, selection
+
+
+def small(*shape):
+    return np.asarray(real(*shape) / 2)
+
 
 SAMPLES = {
     arithmetic.add: binary(),
@@ -7,7 +14,7 @@ SAMPLES = {
     arithmetic.mul: binary(),
     arithmetic.div: binary(),
     arithmetic.neg: unary(),
-    arithmetic.pow: [*binary(left=positive), on(real(3), 3), on(real(3), 0)],
+    arithmetic.pow: [*binary(left=positive), *(on(real(3), power) for power in (-2, 0, 3, 4))],
     arithmetic.eq: binary(),
     arithmetic.ne: binary(),
     arithmetic.lt: binary(),
@@ -31,7 +38,53 @@ SAMPLES = {
     elementwise.step: unary(),
     elementwise.tanh: unary(),
     selection.gate: [on(real(2, 3), mask(2, 3)), on(real(3), mask(2, 1)), on(real(600), mask(600))],
-    selection.where: [on(mask(2, 3), real(3), real(2, 1)), on(mask(4), 0.5, real(4))],
+    selection.where: [
+        on(mask(2, 3), real(3), real(2, 1)),
+        on(mask(4), 0.5, real(4)),
+        on(mask(30), real(20, 30), real(20, 1)),
+    ],
     selection.maximum: binary(),
     selection.minimum: binary(),
+    arithmetic.floor_divide: binary(),
+    arithmetic.trunc_divide: binary(),
+    arithmetic.remainder: binary(),
+    arithmetic.fmod: binary(),
+    arithmetic.atan2: binary(),
+    arithmetic.isclose: binary(),
+    arithmetic.logical_and: binary(),
+    arithmetic.logical_or: binary(),
+    arithmetic.logical_xor: binary(),
+    arithmetic.logical_not: unary(),
+    arithmetic.isnan: unary(),
+    arithmetic.isinf: unary(),
+    arithmetic.isfinite: unary(),
+    elementwise.expm1: unary(),
+    elementwise.reciprocal: unary(),
+    elementwise.atan: unary(),
+    elementwise.sinh: unary(),
+    elementwise.cosh: unary(),
+    elementwise.floor: unary(),
+    elementwise.ceil: unary(),
+    elementwise.trunc: unary(),
+    elementwise.round: unary(),
+    elementwise.log1p: unary(positive),
+    elementwise.log2: unary(positive),
+    elementwise.log10: unary(positive),
+    elementwise.rsqrt: unary(positive),
+    elementwise.tan: unary(small),
+    elementwise.asin: unary(small),
+    elementwise.acos: unary(small),
+    arithmetic.lerp: [on(real(2, 3), real(3), real(2, 1)), on(real(600), real(600), 0.8)],
+    gaussian.erf: unary(),
+    selection.clamp_min: binary(),
+    selection.clamp_max: binary(),
+    selection.clamp: [on(real(4, 5), real(5), real(4, 1)), on(real(600), -0.5, 1.0)],
+    selection.masked_fill: [on(real(2, 3), mask(3), real()), on(real(20, 30), mask(30), 0.5)],
+    selection.nan_to_num: unary(),
+    activations.leaky_relu: [on(real(2, 3), slope=0.1), on(real(600), slope=-2.0)],
+    activations.elu: [on(real(2, 3), alpha=1.0), on(real(600), alpha=0.5)],
+    activations.hardtanh: [on(real(600), low=-0.5, high=1.0)],
+    activations.softplus: [on(real(600), beta=2.0, threshold=1.0)],
+    activations.log_sigmoid: unary(),
+    **{op: unary() for op in (*activations.gelu, *activations.tanh_gelu, *activations.silu)},
 }

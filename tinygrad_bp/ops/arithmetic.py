@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import Op
+from tinygrad_bp.engine.op import Rule
+from tinygrad_bp.ops.selection import gate, where
 
 add = Op(
     "add",
@@ -43,10 +45,22 @@ div = Op(
 neg = Op("neg", operator.neg, lambda g, y, x: -g, reads="", elementwise=True)
 
 
+def _pow(a: Any, b: Any) -> Any:
+    # NumPy has short cuts for squares and roots, but takes fifty times as long over these.
+    if type(a) is np.ndarray and a.dtype.kind == "f" and isinstance(b, int | float):
+        if b == 3:
+            return a * a * a
+        if b == 4:
+            return np.square(a * a)
+        if b == -2:
+            return 1 / (a * a)
+    return a**b
+
+
 def _pow_base_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
     # x⁰ is flat everywhere, but at x = 0 the formula would give 0 · ∞.
     if isinstance(b, int | float):
-        return g * b * a ** (b - 1) if b else g * 0
+        return g * b * pow(a, b - 1) if b else g * 0
     return g * b * a ** np.where((a == 0) & (b == 0), b, b - 1)
 
 
@@ -55,13 +69,87 @@ def _pow_exponent_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
     return g * y * np.log(a + ((a == 0) & (b >= 0)))
 
 
-pow = Op(
+pow: Op = Op(
     "pow",
-    operator.pow,
+    _pow,
     _pow_base_rule,
     _pow_exponent_rule,
     reads=("a b", "y a b"),
     elementwise=True,
+)
+
+
+def _division(name: str, divide: Rule, *rules: Rule, reads: str | tuple[str, ...]) -> Op:
+    """A division that leaves integers as integers, which have no ∞ to give for a divisor of 0."""
+
+    def forward(a: Any, b: Any) -> Any:
+        result = divide(a, b)
+        if result.dtype.kind != "f" and result.size and not np.all(b):
+            raise ValueError("integer division by zero (ZeroDivisionError)")
+        return result
+
+    return Op(name, forward, *rules, reads=reads, elementwise=True)
+
+
+def _trunc_divide(a: Any, b: Any) -> Any:
+    return np.trunc(a / b) if np.result_type(a, b).kind == "f" else (a - np.fmod(a, b)) // b
+
+
+def _flat(g: Any, y: Any, a: Any, b: Any) -> Any:
+    return gate(g, False)
+
+
+floor_divide = _division("floor_divide", np.floor_divide, _flat, _flat, reads="")
+trunc_divide = _division("trunc_divide", _trunc_divide, _flat, _flat, reads="")
+remainder = _division(
+    "remainder",
+    np.remainder,
+    lambda g, y, a, b: g,
+    lambda g, y, a, b: -g * floor_divide(a, b),
+    reads=("", "a b"),
+)
+fmod = _division(
+    "fmod",
+    np.fmod,
+    lambda g, y, a, b: g,
+    lambda g, y, a, b: -g * trunc_divide(a, b),
+    reads=("", "a b"),
+)
+
+
+def _over_squared_radius(top: Any, a: Any, b: Any) -> Any:
+    squared = a * a + b * b
+    return gate(top / (squared + (squared == 0)), squared != 0)  # 0 at the origin
+
+
+atan2 = Op(
+    "atan2",
+    np.arctan2,
+    lambda g, y, a, b: _over_squared_radius(g * b, a, b),
+    lambda g, y, a, b: _over_squared_radius(-g * a, a, b),
+    reads="a b",
+    elementwise=True,
+    dtypes="float",
+)
+
+
+def _lerp(start: Any, end: Any, weight: Any) -> Any:
+    # Measuring from the nearer end makes the weights 0 and 1 exact.
+    span = end - start
+    if np.ndim(weight) == 0:
+        return start + weight * span if abs(weight) < 0.5 else end - span * (1 - weight)
+    return where(abs(weight) < 0.5, start + weight * span, end - span * (1 - weight))
+
+
+lerp = Op(
+    "lerp",
+    _lerp,
+    lambda g, y, start, end, weight: g * (1 - weight),
+    lambda g, y, start, end, weight: g * weight,
+    lambda g, y, start, end, weight: g * (end - start),
+    reads=("weight", "weight", "start end"),
+    elementwise=True,
+    dtypes="float",
 )
 
 # These have no rules: their results are outside the graph.
@@ -75,3 +163,11 @@ bitwise_and = Op("and", operator.and_, elementwise=True)
 bitwise_or = Op("or", operator.or_, elementwise=True)
 bitwise_xor = Op("xor", operator.xor, elementwise=True)
 bitwise_not = Op("not", operator.invert, elementwise=True)
+logical_and = Op("logical_and", np.logical_and, elementwise=True, dtypes="own")
+logical_or = Op("logical_or", np.logical_or, elementwise=True, dtypes="own")
+logical_xor = Op("logical_xor", np.logical_xor, elementwise=True, dtypes="own")
+logical_not = Op("logical_not", np.logical_not, elementwise=True, dtypes="own")
+isnan = Op("isnan", np.isnan, elementwise=True, dtypes="own")
+isinf = Op("isinf", np.isinf, elementwise=True, dtypes="own")
+isfinite = Op("isfinite", np.isfinite, elementwise=True, dtypes="own")
+isclose = Op("isclose", np.isclose, elementwise=True)

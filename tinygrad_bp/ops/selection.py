@@ -9,13 +9,34 @@ from tinygrad_bp.engine import Op
 _SAME_WIDTH_INTEGER = {2: np.int16, 4: np.int32, 8: np.int64}
 
 
+def _is_large(x: Any) -> bool:
+    return isinstance(x, np.ndarray) and x.size > 512 and x.dtype.kind == "f"
+
+
+def _kept_bits(x: Any, keep: Any) -> Any:
+    # Multiplying the bits is several times faster than np.where, and clears NaN and ∞ too.
+    integer = _SAME_WIDTH_INTEGER[x.itemsize]
+    if isinstance(keep, np.ndarray) and keep.size < x.size:
+        keep = keep.astype(integer)  # once, and not for each time that it is broadcast
+    return x.view(integer) * keep
+
+
 def _gate(x: Any, keep: Any) -> Any:
     if isinstance(x, float) and isinstance(keep, bool | np.bool):
         return x if keep else np.float64(0)
-    if isinstance(x, np.ndarray) and x.size > 512 and x.dtype.kind == "f":
-        # Multiplying the bits is several times faster than np.where, and clears NaN and ∞ too.
-        return (x.view(_SAME_WIDTH_INTEGER[x.itemsize]) * keep).view(x.dtype)
+    if _is_large(x):
+        return _kept_bits(x, keep).view(x.dtype)
     return np.where(keep, x, 0)
+
+
+def _where(condition: Any, a: Any, b: Any) -> Any:
+    if not (_is_large(a) or _is_large(b)):
+        return np.where(condition, a, b)
+    dtype = np.result_type(a, b)
+    condition = np.asarray(condition, bool)
+    from_a = _kept_bits(np.asarray(a, dtype), condition)
+    from_b = _kept_bits(np.asarray(b, dtype), ~condition)
+    return (from_a | from_b).view(dtype)
 
 
 # x where `keep` holds and 0 elsewhere. Unlike x * keep, it also shuts out NaN and ∞.
@@ -29,17 +50,34 @@ gate: Op = Op(
 )
 where = Op(
     "where",
-    np.where,
+    _where,
     None,
     lambda g, y, condition, a, b: gate(g, condition),
     lambda g, y, condition, a, b: gate(g, np.logical_not(condition)),
     reads="condition",
     elementwise=True,
 )
+masked_fill = Op(
+    "masked_fill",
+    lambda x, mask, value: _where(mask, np.asarray(value, x.dtype), x),
+    lambda g, y, x, mask, value: gate(g, np.logical_not(mask)),
+    None,
+    lambda g, y, x, mask, value: gate(g, mask),
+    reads="mask",
+    elementwise=True,
+    dtypes="own",
+)
+nan_to_num = Op(
+    "nan_to_num",
+    np.nan_to_num,
+    lambda g, y, x, **replacements: gate(g, np.isfinite(x)),
+    reads="x",
+    elementwise=True,
+)
 
 
 def _unless_beaten(g: Any, beaten: Any, tied: Any) -> Any:
-    return gate(np.where(tied, g / 2, g), np.logical_not(beaten))
+    return gate(where(tied, g / 2, g), np.logical_not(beaten))
 
 
 maximum = Op(
@@ -56,5 +94,32 @@ minimum = Op(
     lambda g, y, a, b: _unless_beaten(g, a > b, a == b),
     lambda g, y, a, b: _unless_beaten(g, b > a, a == b),
     reads="a b",
+    elementwise=True,
+)
+
+# Unlike maximum and minimum, these give x the whole gradient when it is on a limit.
+clamp_min = Op(
+    "clamp_min",
+    np.maximum,
+    lambda g, y, x, low: gate(g, x >= low),
+    lambda g, y, x, low: gate(g, x < low),
+    reads="x low",
+    elementwise=True,
+)
+clamp_max = Op(
+    "clamp_max",
+    np.minimum,
+    lambda g, y, x, high: gate(g, x <= high),
+    lambda g, y, x, high: gate(g, x > high),
+    reads="x high",
+    elementwise=True,
+)
+clamp = Op(
+    "clamp",
+    np.clip,
+    lambda g, y, x, low, high: gate(g, (x >= low) & (x <= high)),
+    lambda g, y, x, low, high: gate(g, (x < low) & (low < high)),
+    lambda g, y, x, low, high: gate(g, (x > high) | (high < low)),
+    reads="x low high",
     elementwise=True,
 )

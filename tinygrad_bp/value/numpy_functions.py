@@ -13,6 +13,7 @@ from tinygrad_bp.engine import Op
 from tinygrad_bp.ops import arithmetic, elementwise, products, reductions, selection
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions import shapes
+from tinygrad_bp.value.functions.selection import clamp
 
 UFUNCS: dict[np.ufunc, Op] = {
     np.add: arithmetic.add,
@@ -30,6 +31,25 @@ UFUNCS: dict[np.ufunc, Op] = {
     np.sin: elementwise.sin,
     np.cos: elementwise.cos,
     np.tanh: elementwise.tanh,
+    np.expm1: elementwise.expm1,
+    np.log1p: elementwise.log1p,
+    np.log2: elementwise.log2,
+    np.log10: elementwise.log10,
+    np.tan: elementwise.tan,
+    np.arcsin: elementwise.asin,
+    np.arccos: elementwise.acos,
+    np.arctan: elementwise.atan,
+    np.sinh: elementwise.sinh,
+    np.cosh: elementwise.cosh,
+    np.reciprocal: elementwise.reciprocal,
+    np.floor: elementwise.floor,
+    np.ceil: elementwise.ceil,
+    np.trunc: elementwise.trunc,
+    np.rint: elementwise.round,
+    np.arctan2: arithmetic.atan2,
+    np.remainder: arithmetic.remainder,
+    np.fmod: arithmetic.fmod,
+    np.floor_divide: arithmetic.floor_divide,
     np.maximum: selection.maximum,
     np.minimum: selection.minimum,
     np.matmul: products.matmul,
@@ -82,8 +102,9 @@ def _concatenate(arrays: Any, axis: int | None = 0) -> Any:
 
 
 def _clip(a: Any, a_min: Any = None, a_max: Any = None) -> Any:
-    raised = a if a_min is None else np.where(a < a_min, a_min, a)
-    return raised if a_max is None else np.where(raised > a_max, a_max, raised)
+    if a_min is None and a_max is None:
+        return a
+    return clamp(unlisted(a), unlisted(a_min), unlisted(a_max))
 
 
 REDUCTIONS: dict[np.ufunc, Callable[..., Any]] = {
@@ -101,6 +122,7 @@ FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     np.amin: _reduction(reductions.amin),
     np.where: lambda condition, x, y: apply(selection.where, *map(unlisted, (condition, x, y))),
     np.clip: _clip,
+    np.round: lambda a, decimals=0: a.round(decimals=decimals),
     np.dot: _dot,
     np.vdot: lambda a, b: (_tensor(a).flatten() * _tensor(b).flatten()).sum(),
     np.outer: lambda a, b: _tensor(a).reshape(-1, 1) * _tensor(b).flatten(),

@@ -2,27 +2,39 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import arithmetic as ops
-from tinygrad_bp.ops import selection
+from tinygrad_bp.value import dtypes
 from tinygrad_bp.value.apply import V, apply
+from tinygrad_bp.value.functions import selection
 from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.functions.selection import (
+    clamp,
+    clamp_max,
+    clamp_min,
+    clip,
+    masked_fill,
+    maximum,
+    minimum,
+    where,
+)
+from tinygrad_bp.value.grad_fn import named
 
-if TYPE_CHECKING:
-    from tinygrad_bp.value import Tensor
+_DIVISIONS = {None: ops.div, "floor": ops.floor_divide, "trunc": ops.trunc_divide}
 
 
 @common_keywords
 def add(input: V, other: Any, *, alpha: float = 1) -> V:
     """input + alpha · other."""
-    return apply(ops.add, input, _scaled(other, alpha))
+    return apply(ops.add, input, _scaled(other, alpha, input))
 
 
 @common_keywords
 def sub(input: V, other: Any, *, alpha: float = 1) -> V:
     """input − alpha · other."""
-    return apply(ops.sub, input, _scaled(other, alpha))
+    return apply(ops.sub, input, _scaled(other, alpha, input))
 
 
 @common_keywords
@@ -32,9 +44,29 @@ def mul(input: V, other: Any) -> V:
 
 
 @common_keywords
-def div(input: V, other: Any) -> V:
-    """input / other."""
-    return apply(ops.div, input, other)
+def div(input: V, other: Any, *, rounding_mode: str | None = None) -> V:
+    """input / other, rounded down if the mode is "floor" and towards 0 if it is "trunc"."""
+    if rounding_mode not in _DIVISIONS:
+        raise RuntimeError(f'rounding_mode must be None, "floor" or "trunc", not {rounding_mode!r}')
+    return apply(_DIVISIONS[rounding_mode], input, other)
+
+
+@common_keywords
+def floor_divide(input: V, other: Any) -> V:
+    """input // other."""
+    return apply(ops.floor_divide, input, other)
+
+
+@common_keywords
+def remainder(input: V, other: Any) -> V:
+    """input % other, which has the sign of `other`."""
+    return apply(ops.remainder, input, other)
+
+
+@common_keywords
+def fmod(input: V, other: Any) -> V:
+    """The remainder that has the sign of `input`."""
+    return apply(ops.fmod, input, other)
 
 
 @common_keywords
@@ -50,42 +82,115 @@ def neg(input: V) -> V:
 
 
 @common_keywords
-def maximum(input: V, other: Any) -> V:
-    """The larger of each pair. A tie shares the gradient."""
-    return apply(selection.maximum, input, other)
+def atan2(input: V, other: Any) -> V:
+    """The angle of the point whose x is `other` and whose y is `input`."""
+    return apply(ops.atan2, input, other)
 
 
 @common_keywords
-def minimum(input: V, other: Any) -> V:
-    """The smaller of each pair. A tie shares the gradient."""
-    return apply(selection.minimum, input, other)
+def lerp(input: V, end: Any, weight: Any) -> V:
+    """input + weight · (end − input)."""
+    return apply(ops.lerp, input, end, weight)
 
 
 @common_keywords
-def where(condition: Any, input: Any, other: Any) -> Tensor:
-    """`input` where the condition holds, and `other` elsewhere."""
-    chosen: Tensor = apply(selection.where, condition, input, other)
-    return chosen
+def addcmul(input: V, tensor1: Any, tensor2: Any, *, value: float = 1) -> V:
+    """input + value · tensor1 · tensor2."""
+    product = _scaled(_widened(tensor1, input, tensor2), value) * tensor2
+    return named(apply(ops.add, input, product), "AddcmulBackward0")
 
 
-def _scaled(other: Any, alpha: Any) -> Any:
+@common_keywords
+def addcdiv(input: V, tensor1: Any, tensor2: Any, *, value: float = 1) -> V:
+    """input + value · tensor1 / tensor2."""
+    quotient = _scaled(_widened(tensor1, input, tensor2), value) / tensor2
+    return named(apply(ops.add, input, quotient), "AddcdivBackward0")
+
+
+def _scaled(operand: Any, factor: Any, *partners: Any) -> Any:
     # A Value that happens to equal 1 still needs its gradient.
-    return other if isinstance(alpha, int | float) and alpha == 1 else other * alpha
+    if isinstance(factor, int | float) and factor == 1:
+        return operand
+    return _widened(operand, *partners) * factor
 
 
-class Methods:
+def _widened(operand: Any, *partners: Any) -> Any:
+    """The operand in the dtype of the whole formula, so that no step of it loses digits."""
+    if not isinstance(operand, kinds.Tensor):
+        return operand
+    arrays = [partner._array for partner in partners if isinstance(partner, kinds.Tensor)]
+    if all(array.dtype == operand._array.dtype for array in arrays):
+        return operand
+    return operand.to(dtypes.common_dtype([operand._array, *arrays]))
+
+
+subtract, multiply, divide, true_divide, negative, arctan2 = sub, mul, div, div, neg, atan2
+
+
+class Methods(selection.Methods):
     """The functions above that are also methods of a Value."""
 
     __slots__ = ()
 
     add = add
+    addcdiv = addcdiv
+    addcmul = addcmul
+    arctan2 = arctan2
+    atan2 = atan2
     div = div
-    maximum = maximum
-    minimum = minimum
+    divide = divide
+    floor_divide = floor_divide
+    fmod = fmod
+    lerp = lerp
     mul = mul
+    multiply = multiply
     neg = neg
+    negative = negative
     pow = pow
+    remainder = remainder
     sub = sub
+    subtract = subtract
+    true_divide = true_divide
+
+    def __mod__(self, other: Any) -> Any:
+        return apply(ops.remainder, self, other)
+
+    def __rmod__(self, other: Any) -> Any:
+        return apply(ops.remainder, other, self)
+
+    def __floordiv__(self, other: Any) -> Any:
+        return apply(ops.floor_divide, self, other)
+
+    def __rfloordiv__(self, other: Any) -> Any:
+        return apply(ops.floor_divide, other, self)
 
 
-__all__ = ["add", "div", "maximum", "minimum", "mul", "neg", "pow", "sub", "where"]
+__all__ = [
+    "add",
+    "addcdiv",
+    "addcmul",
+    "arctan2",
+    "atan2",
+    "clamp",
+    "clamp_max",
+    "clamp_min",
+    "clip",
+    "div",
+    "divide",
+    "floor_divide",
+    "fmod",
+    "lerp",
+    "masked_fill",
+    "maximum",
+    "minimum",
+    "mul",
+    "multiply",
+    "neg",
+    "negative",
+    "pow",
+    "remainder",
+    "sub",
+    "subtract",
+    "true_divide",
+    "where",
+]

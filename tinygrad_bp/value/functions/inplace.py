@@ -1,10 +1,10 @@
-"""The in-place forms, whose names end in an underscore, and +=, -=, *=, /= and **=."""
+"""The in-place forms, whose names end in an underscore, and +=, -= and their kin."""
 
 from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_bp.value.functions import arithmetic, elementwise
+from tinygrad_bp.value.functions import arithmetic, elementwise, selection
 from tinygrad_bp.value.mutation import assign, update
 
 if TYPE_CHECKING:
@@ -41,9 +41,9 @@ def mul_(input: Tensor, other: Any) -> Tensor:
     return update(input, arithmetic.mul, other)
 
 
-def div_(input: Tensor, other: Any) -> Tensor:
+def div_(input: Tensor, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     """`div`, in place."""
-    return update(input, arithmetic.div, other)
+    return update(input, arithmetic.div, other, rounding_mode=rounding_mode)
 
 
 def pow_(input: Tensor, exponent: Any) -> Tensor:
@@ -101,6 +101,108 @@ def tanh_(input: Tensor) -> Tensor:
     return update(input, elementwise.tanh)
 
 
+def floor_(input: Tensor) -> Tensor:
+    """`floor`, in place."""
+    return update(input, elementwise.floor)
+
+
+def ceil_(input: Tensor) -> Tensor:
+    """`ceil`, in place."""
+    return update(input, elementwise.ceil)
+
+
+def trunc_(input: Tensor) -> Tensor:
+    """`trunc`, in place."""
+    return update(input, elementwise.trunc)
+
+
+def sign_(input: Tensor) -> Tensor:
+    """`sign`, in place."""
+    return update(input, elementwise.sign)
+
+
+def square_(input: Tensor) -> Tensor:
+    """`square`, in place."""
+    return update(input, elementwise.square)
+
+
+def reciprocal_(input: Tensor) -> Tensor:
+    """`reciprocal`, in place."""
+    return update(input, elementwise.reciprocal)
+
+
+def rsqrt_(input: Tensor) -> Tensor:
+    """`rsqrt`, in place."""
+    return update(input, elementwise.rsqrt)
+
+
+def log1p_(input: Tensor) -> Tensor:
+    """`log1p`, in place."""
+    return update(input, elementwise.log1p)
+
+
+def erf_(input: Tensor) -> Tensor:
+    """`erf`, in place."""
+    return update(input, elementwise.erf)
+
+
+def round_(input: Tensor, *, decimals: int = 0) -> Tensor:
+    """`round`, in place."""
+    return update(input, elementwise.round, decimals=decimals)
+
+
+def nan_to_num_(
+    input: Tensor, nan: float | None = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Tensor:
+    """`nan_to_num`, in place."""
+    return update(input, elementwise.nan_to_num, nan, posinf, neginf)
+
+
+def remainder_(input: Tensor, other: Any) -> Tensor:
+    """`remainder`, in place."""
+    return update(input, arithmetic.remainder, other)
+
+
+def floor_divide_(input: Tensor, other: Any) -> Tensor:
+    """`floor_divide`, in place."""
+    return update(input, arithmetic.floor_divide, other)
+
+
+def lerp_(input: Tensor, end: Any, weight: Any) -> Tensor:
+    """`lerp`, in place."""
+    return update(input, arithmetic.lerp, end, weight)
+
+
+def addcmul_(input: Tensor, tensor1: Any, tensor2: Any, *, value: float = 1) -> Tensor:
+    """`addcmul`, in place."""
+    return update(input, arithmetic.addcmul, tensor1, tensor2, value=value)
+
+
+def addcdiv_(input: Tensor, tensor1: Any, tensor2: Any, *, value: float = 1) -> Tensor:
+    """`addcdiv`, in place."""
+    return update(input, arithmetic.addcdiv, tensor1, tensor2, value=value)
+
+
+def clamp_(input: Tensor, min: Any = None, max: Any = None) -> Tensor:
+    """`clamp`, in place."""
+    return update(input, selection.clamp, min, max)
+
+
+def clamp_min_(input: Tensor, min: Any) -> Tensor:
+    """`clamp_min`, in place."""
+    return update(input, selection.clamp_min, min)
+
+
+def clamp_max_(input: Tensor, max: Any) -> Tensor:
+    """`clamp_max`, in place."""
+    return update(input, selection.clamp_max, max)
+
+
+def masked_fill_(input: Tensor, mask: Any, value: Any) -> Tensor:
+    """`masked_fill`, in place."""
+    return update(input, selection.masked_fill, mask, value)
+
+
 class Methods:
     """The functions above that are also methods of a Tensor."""
 
@@ -108,19 +210,43 @@ class Methods:
 
     abs_ = abs_
     add_ = add_
+    addcdiv_ = addcdiv_
+    addcmul_ = addcmul_
+    ceil_ = ceil_
+    clamp_ = clamp_
+    clamp_max_ = clamp_max_
+    clamp_min_ = clamp_min_
     copy_ = copy_
     cos_ = cos_
     div_ = div_
+    erf_ = erf_
     exp_ = exp_
     fill_ = fill_
+    floor_ = floor_
+    floor_divide_ = floor_divide_
+    lerp_ = lerp_
+    log1p_ = log1p_
     log_ = log_
+    masked_fill_ = masked_fill_
     mul_ = mul_
+    nan_to_num_ = nan_to_num_
     neg_ = neg_
     pow_ = pow_
+    reciprocal_ = reciprocal_
     relu_ = relu_
+    remainder_ = remainder_
+    round_ = round_
+    rsqrt_ = rsqrt_
     sigmoid_ = sigmoid_
+    sign_ = sign_
     sin_ = sin_
     sqrt_ = sqrt_
+    square_ = square_
     sub_ = sub_
     tanh_ = tanh_
+    trunc_ = trunc_
     zero_ = zero_
+
+    clip_ = clamp_
+    __ifloordiv__ = floor_divide_
+    __imod__ = remainder_
