@@ -4,8 +4,6 @@ from tests.op_samples.makers import on, real
 from tinygrad_bp.ops import losses
 
 SAMPLES = {
-    losses.softmax: [on(real(2, 3), axis=1), on(real(2, 3, 2), axis=0)],
-    losses.log_softmax: [on(real(2, 3), axis=1), on(real(2, 3, 2), axis=0)],
     losses.squared_error: [on(real(4, 2), real(4, 2), scale=0.125), on(real(), real(), scale=1.0)],
     losses.cross_entropy: [on(real(4, 3), np.array([2, 0, 0, 1]), scale=0.25)],
 }

@@ -1,4 +1,4 @@
-"""Softmax and the losses that are fused, for stability or for speed."""
+"""The losses that are fused, for stability or for speed."""
 
 from typing import Any
 
@@ -7,41 +7,8 @@ import numpy as np
 from tinygrad_bp.engine import JointOp, Op
 from tinygrad_bp.ops.constants import constant
 from tinygrad_bp.ops.products import dot
-
-
-def _shifted(x: Any, axis: int) -> Any:
-    """x less its largest entry, which changes no softmax and keeps exp from overflowing."""
-    return x - np.maximum.reduce(x, axis, keepdims=True)
-
-
-def _total(x: Any, axis: int) -> Any:
-    return np.add.reduce(x, axis, keepdims=True)
-
-
-def _softmax(x: Any, axis: int) -> Any:
-    powers = np.exp(_shifted(x, axis))
-    return powers / _total(powers, axis)
-
-
-def _log_softmax(x: Any, axis: int) -> Any:
-    shifted = _shifted(x, axis)
-    return shifted - np.log(_total(np.exp(shifted), axis))
-
-
-softmax = Op(
-    "softmax",
-    _softmax,
-    lambda g, y, x, axis: y * (g - _total(g * y, axis)),
-    reads="y",
-    dtypes="float",
-)
-log_softmax = Op(
-    "log_softmax",
-    _log_softmax,
-    lambda g, y, x, axis: g - np.exp(y) * _total(g, axis),
-    reads="y",
-    dtypes="float",
-)
+from tinygrad_bp.ops.softmax import log_softmax as log_softmax
+from tinygrad_bp.ops.softmax import softmax as softmax
 
 
 def _squared_error(a: Any, b: Any, scale: float) -> Any:

@@ -1,3 +1,90 @@
-"""Attention."""
+"""Attention: each query takes a mean of the values, weighted by how well it matches their keys."""
 
-__all__: list[str] = []
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from tinygrad_bp.nn import functional as F
+from tinygrad_bp.ops import softmax as ops
+from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.apply import apply, wrap
+
+
+def scaled_dot_product_attention(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    attn_mask: Tensor | None = None,
+    dropout_p: float = 0.0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Tensor:
+    """softmax(query keyᵀ / √E + mask) value, for shapes (..., L, E), (..., S, E) and (..., S, V).
+
+    A boolean `attn_mask` is True where a query may look; a float one is added to the scores. With
+    `is_causal`, query i sees keys 0 to i. A query that may look nowhere gets zeros. With
+    `enable_gqa`, each head of the key and value serves several heads of the query.
+    """
+    query, key, value = Tensor._of(query), Tensor._of(key), Tensor._of(value)
+    _check(query, key, value, enable_gqa)
+    if enable_gqa:
+        key, value = _repeat_heads(key, query.shape[-3]), _repeat_heads(value, query.shape[-3])
+    mask = None if attn_mask is None else additive_mask(attn_mask, query, hides=False)
+    if is_causal:
+        future = np.arange(query.shape[-2])[:, None] < np.arange(key.shape[-2])
+        causal = additive_mask(wrap(future), query, hides=True)
+        mask = causal if mask is None else mask + causal
+    return attention_weights(query, key, mask, dropout_p, scale) @ value
+
+
+def attention_weights(
+    query: Tensor, key: Tensor, mask: Tensor | None, dropout_p: float, scale: float | None = None
+) -> Tensor:
+    """How much each query takes from each key, (..., L, S), given a mask to add to the scores."""
+    if scale is None:
+        scale = 1 / math.sqrt(query.shape[-1] or 1)
+    weights = apply(ops.attention_weights, query, key, mask, scale=float(scale))
+    return F.dropout(weights, dropout_p) if dropout_p else weights
+
+
+def additive_mask(mask: Tensor, query: Tensor, hides: bool) -> Tensor:
+    """A mask as numbers to add to the scores: a boolean one gives -∞ where it equals `hides`."""
+    mask = Tensor._of(mask)
+    if mask.is_floating_point():
+        return mask.to(query.dtype)
+    if mask._array.dtype.kind != "b":
+        raise RuntimeError(
+            f"an attention mask must be boolean or floating-point, but got {mask.dtype}. Write "
+            f"mask.bool(), with True where a query {'may not' if hides else 'may'} look."
+        )
+    number = query._array.dtype.type
+    return wrap(np.where(mask._array == hides, number(-np.inf), number(0)))
+
+
+def _repeat_heads(x: Tensor, heads: int) -> Tensor:
+    own = x.shape[-3]
+    return x[..., np.arange(own).repeat(heads // own), :, :]
+
+
+def _check(query: Tensor, key: Tensor, value: Tensor, grouped: bool) -> None:
+    q, k, v = query._array.shape, key._array.shape, value._array.shape
+    if min(len(q), len(k), len(v)) < 2 + grouped or q[-1] != k[-1] or k[-2] != v[-2]:
+        heads = "heads, " if grouped else ""
+        expects = f"shapes (..., {heads}L, E), (..., {heads}S, E) and (..., {heads}S, V)"
+    elif grouped and (0 in (k[-3], v[-3]) or q[-3] % k[-3] or q[-3] % v[-3]):
+        expects = "the heads of the key and the value to divide the query's in number"
+    elif not query.is_floating_point():
+        expects = f"floats, not {query.dtype}; convert them with .float()"
+    else:
+        return
+    raise RuntimeError(
+        f"scaled_dot_product_attention got a query {q}, a key {k} and a value {v}, but expects "
+        f"{expects}."
+    )
+
+
+__all__ = ["scaled_dot_product_attention"]
