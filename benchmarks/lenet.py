@@ -1,0 +1,20 @@
+"""LeNet: two convolutions with max pooling, then three linear layers."""
+
+import numpy as np
+
+from benchmarks import workloads
+
+
+def lenet(lib, batch=32):
+    """28×28 images, 6 and 16 channels of 5×5, then 120-84-10, with ReLU and cross-entropy."""
+    nn = lib.nn
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((workloads.BATCHES, batch, 1, 28, 28), np.float32)
+    y = rng.integers(10, size=(workloads.BATCHES, batch))
+    model = nn.Sequential(
+        *(nn.Conv2d(1, 6, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        *(nn.Conv2d(6, 16, 5), nn.ReLU(), nn.MaxPool2d(2)),
+        nn.Flatten(),
+        *workloads.mlp(lib, (16 * 4 * 4, 120, 84, 10), nn.ReLU),
+    )
+    return workloads.sgd_training(lib, model, nn.CrossEntropyLoss(), zip(x, y, strict=True))

@@ -1,0 +1,116 @@
+"""Convolution as a matrix product: each patch of the image is a column, and each filter a row.
+
+Convolution, its transpose and the gradient of its filters are the same product, solved for each
+of its three matrices. So the derivatives of any one of them are the other two.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import Op
+from tinygrad_bp.ops.windows import (
+    Window,
+    add_to_patches,
+    batch_first,
+    batch_last,
+    blank_canvas,
+    patches,
+    slide,
+    unpadded,
+)
+
+# All the columns together are many times the image, so they are made a band of rows at a time:
+# few enough entries to stay in the cache, yet enough columns to be worth a product.
+BAND_ENTRIES = 1 << 19
+BAND_COLUMNS = 512
+
+
+def _bands(patches: Any, window: Window) -> Iterator[tuple[Any, slice]]:
+    """The patches in bands, each with the columns that it has in the whole matrix."""
+    rows_axis = 1 + len(window.size)
+    height = math.prod(patches.shape[:rows_axis])
+    per_row = math.prod(patches.shape[rows_axis + 1 :])
+    if height and per_row:
+        rows = math.ceil(max(BAND_ENTRIES / height, BAND_COLUMNS) / per_row)
+        for top in range(0, window.stops[0], rows):
+            band = patches[(slice(None),) * rows_axis + (slice(top, top + rows),)]
+            yield band, slice(top * per_row, (top + rows) * per_row)
+
+
+def _matrices(x: Any, groups: int) -> Any:
+    """One matrix for each group, with a row for each filter or channel of x."""
+    return x.reshape(groups, len(x) // groups, math.prod(x.shape[1:]))
+
+
+def _with_bias(images: Any, bias: Any) -> Any:
+    if bias is not None:
+        images += bias.reshape(-1, *[1] * (images.ndim - 2))
+    return images
+
+
+def _convolve(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
+    filters = _matrices(weight, groups)
+    result = np.empty((len(weight), *window.stops, len(x)), x.dtype)
+    products = _matrices(result, groups)
+    for band, columns in _bands(patches(x, window), window):
+        np.matmul(filters, band.reshape(groups, filters.shape[2], -1), out=products[..., columns])
+    return _with_bias(batch_first(result), bias)
+
+
+def _convolve_transposed(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
+    filters = _matrices(weight, groups).mT
+    amounts = _matrices(batch_last(x), groups)
+    canvas = blank_canvas(weight.shape[1] * groups, window, like=x)
+    # With one filter to a group there is nothing to sum, and matmul would be slow at that.
+    product = np.multiply if filters.shape[2] == 1 else np.matmul
+    for band, columns in _bands(slide(canvas, window), window):
+        add_to_patches(band, product(filters, amounts[..., columns]).reshape(band.shape), window)
+    return _with_bias(unpadded(canvas, window), bias)
+
+
+def _filter_gradient(x: Any, g: Any, window: Window, groups: int) -> Any:
+    result = np.zeros((g.shape[1], x.shape[1] // groups, *window.size), x.dtype)
+    filters = _matrices(result, groups)
+    amounts = _matrices(batch_last(g), groups)
+    for band, columns in _bands(patches(x, window), window):
+        filters += amounts[..., columns] @ band.reshape(groups, filters.shape[2], -1).mT
+    return result
+
+
+def _bias_rule(g: Any, y: Any, x: Any, weight: Any, bias: Any, **how: Any) -> Any:
+    return np.add.reduce(g, (0, *range(2, g.ndim)))
+
+
+# x (N, C, *image) and weight (F, C / groups, *size) give (N, F, *stops).
+convolution: Op = Op(
+    "convolution",
+    _convolve,
+    lambda g, y, x, weight, bias, **how: transposed_convolution(g, weight, None, **how),
+    lambda g, y, x, weight, bias, **how: filter_gradient(x, g, **how),
+    _bias_rule,
+    reads=("weight", "x", ""),
+    dtypes="same",
+)
+
+# x (N, F, *stops) and weight (F, C / groups, *size) give (N, C, *image).
+transposed_convolution: Op = Op(
+    "conv_transpose",
+    _convolve_transposed,
+    lambda g, y, x, weight, bias, **how: convolution(g, weight, None, **how),
+    lambda g, y, x, weight, bias, **how: filter_gradient(g, x, **how),
+    _bias_rule,
+    reads=("weight", "x", ""),
+    dtypes="same",
+)
+
+# x (N, C, *image) and amounts (N, F, *stops) give (F, C / groups, *size).
+filter_gradient: Op = Op(
+    "filter_gradient",
+    _filter_gradient,
+    lambda g, y, x, amounts, **how: transposed_convolution(amounts, g, None, **how),
+    lambda g, y, x, amounts, **how: convolution(x, g, None, **how),
+    reads=("amounts", "x"),
+)

@@ -1,0 +1,139 @@
+"""The largest entry or the sum of each window, in images (N, C, *image)."""
+
+import functools
+import math
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.engine import Op
+from tinygrad_bp.ops.windows import (
+    Lengths,
+    Window,
+    add_to_patches,
+    batch_first,
+    batch_last,
+    blank_canvas,
+    patches,
+    slide,
+    unpadded,
+)
+
+
+def _candidates(x: Any, window: Window, fill: Any) -> Any:
+    """A copy of the patches as (C, places in the window, *stops, N)."""
+    shape = (x.shape[1], math.prod(window.size), *window.stops, len(x))
+    return np.ascontiguousarray(patches(x, window, fill)).reshape(shape)
+
+
+def _lowest(dtype: Any) -> Any:
+    return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
+
+
+def _max_pool(x: Any, window: Window) -> Any:
+    return batch_first(np.maximum.reduce(_candidates(x, window, _lowest(x.dtype)), 1))
+
+
+def _first(hits: Any) -> Any:
+    """hits.argmax(1), which NumPy itself would find one short row at a time."""
+    count = hits.shape[1]
+    ranks = np.arange(count, 0, -1, dtype=np.min_scalar_type(count))
+    ranked = hits.view(np.uint8) * ranks.reshape(-1, *[1] * (hits.ndim - 2))
+    return count - np.maximum.reduce(ranked, 1)
+
+
+@functools.lru_cache(maxsize=32)
+def _pixel_numbers(window: Window) -> tuple[Any, Any]:
+    """The number of the pixel at each stop's corner, and how far from it each place lies."""
+    corners = places = np.zeros((), np.int64)
+    for size, stride, dilation, padding, image, stops in zip(*window, strict=True):
+        corners = np.add.outer(corners * image, np.arange(stops) * stride - padding)
+        places = np.add.outer(places * image, np.arange(size) * dilation)
+    return corners, places.reshape(-1)
+
+
+def _winners(x: Any, window: Window) -> Any:
+    candidates = _candidates(x, window, _lowest(x.dtype))
+    largest = np.maximum.reduce(candidates, 1, keepdims=True)
+    hits = candidates == largest
+    if any(window.padding) and (largest == _lowest(x.dtype)).any():
+        hits &= _candidates(np.ones((1, 1, *window.image), bool), window, False)  # not the padding
+    place = _first(hits)
+    if np.isnan(largest).any():
+        last_nan = hits.shape[1] - 1 - _first(np.isnan(candidates[:, ::-1]))
+        place = np.where(np.isnan(largest[:, 0]), last_nan, place)
+    corners, places = _pixel_numbers(window)
+    pixels = places.take(place)
+    pixels += corners[..., None]
+    return batch_first(pixels)
+
+
+def _flat_positions(pixels: Any, image: Lengths) -> Any:
+    """Where the numbered pixels (N, C, *stops) lie in a flat (C, *image, N)."""
+    samples, channels, *stops = pixels.shape
+    positions = batch_last(pixels).reshape(channels, math.prod(stops), samples) * samples
+    positions += np.arange(channels).reshape(-1, 1, 1) * (math.prod(image) * samples)
+    positions += np.arange(samples)
+    return positions.reshape(-1)
+
+
+def _put_pixels(values: Any, pixels: Any, image: Lengths) -> Any:
+    result = np.zeros((values.shape[1], *image, len(values)), values.dtype)
+    np.add.at(result.reshape(-1), _flat_positions(pixels, image), batch_last(values).reshape(-1))
+    return batch_first(result)
+
+
+def _take_pixels(x: Any, pixels: Any) -> Any:
+    taken = batch_last(x).take(_flat_positions(pixels, x.shape[2:]))
+    return batch_first(taken.reshape(*pixels.shape[1:], len(x)))
+
+
+# The rule finds the winners again, so the result is free to be changed in place.
+max_pool = Op(
+    "max_pool",
+    _max_pool,
+    lambda g, y, x, window: put_pixels(g, winners(x, window=window), image=window.image),
+    reads="x",
+)
+
+# The number of each window's largest pixel: the first of equals, or the last NaN.
+winners: Op = Op("max_pool_indices", _winners)
+
+put_pixels: Op = Op(
+    "put_pixels",
+    _put_pixels,
+    lambda g, y, values, pixels, image: take_pixels(g, pixels),
+    None,
+    reads=("pixels", ""),
+    dtypes="own",
+)
+take_pixels: Op = Op(
+    "take_pixels",
+    _take_pixels,
+    lambda g, y, x, pixels: put_pixels(g, pixels, image=tuple(x.shape[2:])),
+    None,
+    reads=("pixels", ""),
+    dtypes="own",
+)
+
+
+def _sum_pool(x: Any, window: Window) -> Any:
+    return batch_first(np.add.reduce(_candidates(x, window, 0), 1))
+
+
+def _share_out(x: Any, window: Window) -> Any:
+    canvas = blank_canvas(x.shape[1], window, like=x)
+    targets = slide(canvas, window)
+    shares = np.expand_dims(batch_last(x), tuple(range(1, x.ndim - 1)))
+    add_to_patches(targets, np.broadcast_to(shares, targets.shape), window)
+    return unpadded(canvas, window)
+
+
+sum_pool: Op = Op(
+    "sum_pool", _sum_pool, lambda g, y, x, window: share_out(g, window=window), reads=""
+)
+
+# Each entry is added to every pixel of its window.
+share_out: Op = Op(
+    "share_out", _share_out, lambda g, y, x, window: sum_pool(g, window=window), reads=""
+)
