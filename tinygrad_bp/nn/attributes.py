@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.value import Scalar, Tensor
+from tinygrad_bp.value.apply import refuse_pytorch
 
 Role = Literal["parameter", "module", "buffer", "transient buffer", "collection"]
 
@@ -32,6 +33,8 @@ class Attributes:
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
         was, role = self._declared.get(name) or role_of(old), role_of(value)
+        if role is None:
+            _refuse_foreign_members(value)
         if was in ("buffer", "transient buffer") and role is None:
             self._require(value, Tensor, "buffer", name)
             role = was
@@ -52,6 +55,7 @@ class Attributes:
         """Refuse a value that would silently drop a member out of training or saving."""
         if value is None or isinstance(value, kind):
             return
+        refuse_pytorch(value)
         fixes = {
             "parameter": f"Assign nn.Parameter(...), or keep the parameter and change its numbers: "
             f"`with no_grad(): module.{name}.copy_(...)`.",
@@ -129,6 +133,13 @@ def holds_members(collection: Collection[Any], glance: bool = False) -> bool:
         level = [inner for key, inner in nested.items() if key not in seen]
         seen.update(nested)
     return False
+
+
+def _refuse_foreign_members(value: object) -> None:
+    """PyTorch's layers and tensors would pass for plain data, and never be trained or saved."""
+    for item in _ends(value) if isinstance(value, COLLECTIONS) else (value,):
+        if hasattr(type(item), "requires_grad_"):
+            refuse_pytorch(item)
 
 
 def _values(collection: Any) -> Any:

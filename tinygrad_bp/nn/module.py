@@ -12,8 +12,9 @@ from tinygrad_bp.nn.hooks import Hook, call_with_hooks
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.nn.tree import Kind, Tree, below, join
 from tinygrad_bp.nn.views import MemberView, describe
-from tinygrad_bp.value import Tensor
+from tinygrad_bp.value import Tensor, dtypes
 from tinygrad_bp.value.creation import empty
+from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.hooks import RemovableHandle
 
 
@@ -119,6 +120,15 @@ class Module(Attributes):
                 if memo is not None and remove_duplicate:
                     memo.add(module)
                 yield path, module
+
+    def get_submodule(self, target: str) -> Module:
+        """The module with this dotted name, as `named_modules` gives it."""
+        modules = dict(self.named_modules(remove_duplicate=False))
+        if target not in modules:
+            raise AttributeError(
+                f"{type(self).__name__} has no submodule {target!r}. named_modules() lists them."
+            )
+        return modules[target]
 
     def _named_values(
         self, kind: Kind, prefix: str, recurse: bool, remove_duplicate: bool
@@ -229,13 +239,26 @@ class Module(Attributes):
         """The module itself, which is always on the CPU."""
         return self
 
+    def cuda(self, device: Any = None) -> Self:
+        """An error, since there is no CUDA here."""
+        require_cpu("cuda")
+        return self
+
+    def type(self, dst_type: Any) -> Self:
+        """Convert floating-point parameters and buffers, as `Tensor.type` would."""
+        return self.to(empty(0).type(dst_type))
+
+    def half(self) -> Self:
+        """Convert floating-point parameters and buffers to float16."""
+        return self.to(dtypes.float16)
+
     def float(self) -> Self:
         """Convert floating-point parameters and buffers to float32."""
-        return self.to(empty(0).float())
+        return self.to(dtypes.float32)
 
     def double(self) -> Self:
         """Convert floating-point parameters and buffers to float64."""
-        return self.to(empty(0).double())
+        return self.to(dtypes.float64)
 
     # Saving and loading
 

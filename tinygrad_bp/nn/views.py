@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from itertools import groupby
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from tinygrad_bp.nn.tree import Kind, Tree, below, is_above
@@ -35,14 +36,19 @@ class MemberView(Mapping[str, Any]):
         return repr(self._members)
 
 
-def describe(module: Module) -> str:
-    """The module's class, its `extra_repr` and its submodules, laid out as PyTorch prints them."""
+def describe(module: Module, fold: bool = False) -> str:
+    """The module's class, its `extra_repr` and its submodules, laid out as PyTorch prints them.
+
+    With `fold`, neighbours that print alike share a line: `(0-2): 3 x ReLU()`.
+    """
     children = module._modules
     with below((id(module),)):
-        lines = [
-            f"({name}): {'...' if is_above(child) else repr(child)}"
-            for name, child in children.items()
-        ]
+        texts = {name: "..." if is_above(x) else repr(x) for name, x in children.items()}
+    lines = []
+    for _, alike in groupby(texts, texts.get if fold else None):
+        first, *rest = alike
+        label = f"({first}-{rest[-1]}): {1 + len(rest)} x" if rest else f"({first}):"
+        lines.append(f"{label} {texts[first]}")
     extra = module.extra_repr()
     if not lines and "\n" not in extra:
         return f"{type(module).__name__}({extra})"
