@@ -10,12 +10,28 @@ from tinygrad_bp.engine import Op, Patches
 Index = tuple[Any, ...]
 
 
+def _copies(index: Index) -> bool:
+    return np.ndarray in map(type, index)
+
+
 def _may_repeat(index: Index) -> bool:
-    return any(isinstance(part, np.ndarray) and part.dtype != np.bool for part in index)
+    return _copies(index) and any(type(p) is np.ndarray and p.dtype != np.bool for p in index)
+
+
+def _select(x: Any, index: Index) -> Any:
+    if not _copies(index):
+        return x[index]
+    # Indexing with arrays leaves the axes in any order in memory, where np.take keeps row order.
+    axis = len(index) - 2
+    one_array = axis >= 0 and index[-1] is ... and type(index[axis]) is np.ndarray
+    whole_before = one_array and all(type(p) is slice and p == slice(None) for p in index[:axis])
+    if whole_before and index[axis].dtype == np.intp and axis < x.ndim and x.flags.c_contiguous:
+        return np.take(x, index[axis], axis)
+    return np.asarray(x[index], order="C")
 
 
 def _flat_positions(shape: tuple[int, ...], index: Index) -> Any:
-    return np.arange(math.prod(shape)).reshape(shape)[index]
+    return _select(np.arange(math.prod(shape)).reshape(shape), index)
 
 
 def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
@@ -29,12 +45,13 @@ def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
 
 
 def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
-    size = math.prod(x.shape)
-    if not isinstance(g, np.ndarray | np.generic) or size < 4096 or 16 * g.size > size:
+    size, repeats = math.prod(x.shape), _may_repeat(index)
+    small_part = size // 16 if repeats else size // 2  # np.add.at is slow in several dimensions
+    if not isinstance(g, np.ndarray | np.generic) or size < 4096 or g.size > small_part:
         return spread(g, index=index, shape=x.shape)
 
     def add_to(total: Any) -> None:
-        if _may_repeat(index):
+        if repeats:
             np.add.at(total, index, g)
         else:
             total[index] += g
@@ -42,7 +59,7 @@ def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
     return Patches(x, add_to)
 
 
-select: Op = Op("index", lambda x, index: x[index], _select_rule, reads="", view=True)
+select: Op = Op("index", _select, _select_rule, reads="", view=True)
 
 # Zeros with `values` added at `index`: an entry that was picked twice gets both shares.
 spread: Op = Op(

@@ -51,6 +51,11 @@ def _concatenate_rule(g: Any, y: Any, *parts: Any, needed: Any, axis: int) -> li
     return [g[(*before, slice(start, end))] for start, end in itertools.pairwise(edges)]
 
 
+def _stack(*parts: Any, axis: int) -> Any:
+    # np.stack loops over the parts in Python.
+    return np.stack(parts, axis) if axis else np.array(parts)
+
+
 def _stack_rule(g: Any, y: Any, *parts: Any, needed: Any, axis: int) -> list[Any]:
     before = (slice(None),) * axis
     return [g[(*before, position)] for position in range(len(parts))]
@@ -65,7 +70,7 @@ concatenate = JointOp(
 )
 stack = JointOp(
     "stack",
-    lambda *parts, axis: np.stack(parts, axis),
+    _stack,
     _stack_rule,
     reads="",
     expects="equal shapes",
@@ -92,4 +97,6 @@ def _repeat_rule(g: Any, y: Any, x: Any, times: tuple[int, ...]) -> Any:
 
 
 # `times` has an entry for each axis of x, and may have more in front.
-repeat = Op("repeat", lambda x, times: np.tile(x, times), _repeat_rule, reads="")
+repeat = Op(
+    "repeat", lambda x, times: np.asarray(np.tile(x, times), order="C"), _repeat_rule, reads=""
+)

@@ -166,7 +166,7 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
 
 def places_along(axis: int, positions: NDArray[Any]) -> ops.Index:
     """The NumPy index that goes to `positions` along one axis, and stays put along the others."""
-    index = list(np.indices(positions.shape, sparse=True))
+    index: list[Any] = list(np.indices(positions.shape, sparse=True))
     index[axis] = positions
     return tuple(index)
 

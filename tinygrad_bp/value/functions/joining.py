@@ -25,9 +25,16 @@ if TYPE_CHECKING:
 def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     """Join tensors end to end along a dimension that they have."""
     parts = _parts("cat", tensors)
-    # An empty vector joins with anything, so that a loop can start from tensor([]).
-    parts = [part for part in parts if part._array.shape != (0,)] or parts
-    return apply(ops.concatenate, *parts, axis=axis_of(dim, parts[0].ndim))
+    shapes = [part._array.shape for part in parts]
+    if (0,) in shapes:
+        # An empty vector joins with anything, so that a loop can start from tensor([]).
+        empty = list(next((shape for shape in shapes if shape != (0,)), [0]))
+        axis = axis_of(dim, len(empty)) if len(set(shapes)) > 1 else 0
+        empty[axis : axis + 1] = [0]
+        parts = [part.reshape(empty) if part.shape == (0,) else part for part in parts]
+    else:
+        axis = axis_of(dim, len(shapes[0]))
+    return apply(ops.concatenate, *parts, axis=axis)
 
 
 @common_keywords
@@ -150,10 +157,16 @@ def repeat_interleave(
             f"repeat_interleave expects one whole count of 0 or more, or {whole} of them, "
             f"not {repeats}"
         )
-    positions = np.repeat(np.arange(whole), counts)
-    if output_size not in (None, len(positions)):
-        raise RuntimeError(f"output_size is {output_size}, but the repeats make {len(positions)}")
-    return named(along(source, axis, positions), "ViewBackward0")
+    length = int(counts.sum()) * (whole if counts.size == 1 else 1)
+    if output_size not in (None, length):
+        raise RuntimeError(f"output_size is {output_size}, but the repeats make {length}")
+    if counts.size != 1:
+        return named(
+            along(source, axis, np.repeat(np.arange(whole), counts)), "IndexSelectBackward0"
+        )
+    before, after = source.shape[:axis], source.shape[axis + 1 :]
+    copies = repeat(source.unsqueeze(axis + 1), *[1] * (axis + 1), counts.item(), *[1] * len(after))
+    return copies.reshape(*before, length, *after)
 
 
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.ops import statistics as ops
+from tinygrad_bp.ops.selection import where
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions.keywords import common_keywords
 from tinygrad_bp.value.functions.matrices import singular_values
@@ -44,7 +45,7 @@ def vector_norm(
         raise RuntimeError(f"the order of a vector's norm must be a number, not {ord!r}")
     x, p = _floats(x, dtype), float(ord)
     if p == 0:
-        result = x.sign().abs().sum(dim, keepdim)
+        result = apply(where, x, x.new_ones(()), 0).sum(dim, keepdim)  # x is only the condition
     elif p == 1 or (p == math.inf and x.numel() == 0):
         result = x.abs().sum(dim, keepdim)
     elif math.isinf(p):

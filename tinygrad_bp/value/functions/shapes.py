@@ -22,7 +22,15 @@ if TYPE_CHECKING:
 
 def reshape(input: Tensor, *lengths: Any, shape: Any = None) -> Tensor:
     """The same entries in a new shape, as a view where possible. One length may be -1."""
-    return apply(ops.reshape, input, shape=integers_from(lengths, shape))
+    return apply(ops.reshape, input, shape=_new_shape(lengths, shape))
+
+
+def _new_shape(lengths: tuple[Any, ...], keyword: Any) -> tuple[int, ...]:
+    shape = integers_from(lengths, keyword)
+    for length in shape:
+        if length < -1:  # which NumPy would read as -1
+            raise RuntimeError(f"the shape {shape} has a negative length other than -1")
+    return shape
 
 
 def view(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
@@ -31,7 +39,7 @@ def view(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
     An op such as a convolution may lay its result out in another order than PyTorch does. Where
     that leaves no view, the result is a read-only copy, so that no write to it is lost.
     """
-    result = apply(ops.reshape, input, shape=integers_from(lengths, size))
+    result = apply(ops.reshape, input, shape=_new_shape(lengths, size))
     if result._view is None and result.numel():
         owner = [input, *(link.source for _, link in links(input))][-1]
         if owner.is_contiguous():

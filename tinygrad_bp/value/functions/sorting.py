@@ -21,10 +21,17 @@ if TYPE_CHECKING:
 
 def _order(x: NDArray[Any], axis: int, descending: bool) -> NDArray[Any]:
     """The positions that sort x. Ties keep their order, and NaN counts as the largest."""
-    if not descending:
+    if descending:
+        from_the_end = _order(np.flip(x, axis), axis, False)
+        return np.asarray(x.shape[axis] - 1 - np.flip(from_the_end, axis))
+    if x.size <= 1024 or x.dtype.kind != "f":
         return np.argsort(x, axis, stable=True)
-    from_the_end = np.argsort(np.flip(x, axis), axis, stable=True)
-    return x.shape[axis] - 1 - np.flip(from_the_end, axis)
+    # The sort that may swap ties is several times faster, and few rows of floats have any.
+    rows = x.swapaxes(axis, -1)
+    order, ordered = np.argsort(rows), np.sort(rows)
+    tied = ~np.all(ordered[..., :-1] < ordered[..., 1:], axis=-1)
+    order[tied] = np.argsort(rows[tied], stable=True)
+    return np.ascontiguousarray(order.swapaxes(axis, -1))
 
 
 def _entries(input: Tensor, dim: int) -> tuple[NDArray[Any], int]:
