@@ -2,7 +2,10 @@
 
 # ruff: noqa: F401, F403
 
-from tinygrad_bp import autograd, linalg, nn, optim, utils
+from math import e, inf, nan, pi
+from typing import TYPE_CHECKING
+
+from tinygrad_bp import accelerator, autograd, backends, cuda, linalg, nn, optim, testing, utils
 from tinygrad_bp.checking import Report, check
 from tinygrad_bp.checkpoint import *
 from tinygrad_bp.drawing import draw
@@ -14,9 +17,9 @@ from tinygrad_bp.engine import (
     set_grad_enabled,
 )
 from tinygrad_bp.training import DivergenceError, History, fit
-from tinygrad_bp.value import Scalar, Tensor, Value
+from tinygrad_bp.value import Scalar, Tensor, Value, random
 from tinygrad_bp.value.creation import *
-from tinygrad_bp.value.devices import device
+from tinygrad_bp.value.devices import device, get_default_device, set_default_device
 from tinygrad_bp.value.dtypes import (
     bool,
     dtype,
@@ -33,7 +36,7 @@ from tinygrad_bp.value.dtypes import (
 )
 from tinygrad_bp.value.functions.arithmetic import *
 from tinygrad_bp.value.functions.comparison import *
-from tinygrad_bp.value.functions.conversion import clone, detach
+from tinygrad_bp.value.functions.conversion import *
 from tinygrad_bp.value.functions.elementwise import *
 from tinygrad_bp.value.functions.indexing import *
 from tinygrad_bp.value.functions.joining import *
@@ -43,6 +46,8 @@ from tinygrad_bp.value.functions.reductions import *
 from tinygrad_bp.value.functions.shapes import *
 from tinygrad_bp.value.functions.sorting import *
 from tinygrad_bp.value.generator import Generator, default_generator
+from tinygrad_bp.value.limits import finfo, iinfo
+from tinygrad_bp.value.missing import lacks
 from tinygrad_bp.value.printing import set_printoptions
 from tinygrad_bp.value.random import (
     bernoulli,
@@ -62,8 +67,12 @@ from tinygrad_bp.value.random import (
     set_rng_state,
 )
 from tinygrad_bp.value.size import Size
+from tinygrad_bp.value.tensor_types import *
 
 __version__ = "0.1.0"
 
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
+
+if not TYPE_CHECKING:
+    __getattr__ = lacks(__name__)

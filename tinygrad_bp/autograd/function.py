@@ -12,6 +12,7 @@ from tinygrad_bp.engine import Node, Op, mode, no_grad
 from tinygrad_bp.value import Scalar, Tensor
 from tinygrad_bp.value.apply import PRIVATE, record, wrap
 from tinygrad_bp.value.functions.shapes import cat
+from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.views import current_node
 
 
@@ -152,7 +153,7 @@ class _Call(Op):
         values = [None if x is None else x._array for x in tensors]
         versions = [PRIVATE if x is None else x._version for x in tensors]
         result._node = record(self, parents, values, versions, {})
-        recorded = self._split(result)
+        recorded = {at: named(y, f"{self.name}Backward") for at, y in self._split(result).items()}
         return [recorded.get(position, output) for position, output in enumerate(outside)]
 
     def _split(self, joined: Tensor) -> dict[int, Tensor]:

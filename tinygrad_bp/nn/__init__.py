@@ -2,6 +2,8 @@
 
 # ruff: noqa: F401, F403
 
+from typing import TYPE_CHECKING
+
 from tinygrad_bp.nn import functional, init, utils
 from tinygrad_bp.nn.layers.activations import *
 from tinygrad_bp.nn.layers.attention import *
@@ -18,3 +20,7 @@ from tinygrad_bp.nn.layers.recurrent import *
 from tinygrad_bp.nn.layers.shapes import *
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
+from tinygrad_bp.value.missing import lacks
+
+if not TYPE_CHECKING:
+    __getattr__ = lacks(__name__)

@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from tinygrad_bp.engine import no_grad
 from tinygrad_bp.value import Tensor
 
@@ -134,3 +136,17 @@ def _checked(tensor: Tensor) -> Tensor:
             f"nn.init fills a Tensor, such as layer.weight, but got {type(tensor).__name__}."
         )
     return tensor
+
+
+def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = None) -> Tensor:
+    """Fill with random orthonormal rows, or columns if those are fewer, times `gain`."""
+    if tensor.ndim < 2:
+        raise ValueError(f"orthogonal_ needs a matrix, but got shape {tuple(tensor.shape)}.")
+    if tensor.numel() == 0:
+        return tensor
+    draws = tensor.new_empty(len(tensor), tensor[0].numel()).normal_(generator=generator).numpy()
+    wide = draws.shape[0] < draws.shape[1]
+    q, r = np.linalg.qr(draws.T if wide else draws)
+    q *= np.sign(np.diag(r))  # QR's own choice of signs would favour some directions
+    with no_grad():
+        return tensor.copy_(gain * (q.T if wide else q).reshape(tensor.shape))

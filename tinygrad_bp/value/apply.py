@@ -11,6 +11,7 @@ import numpy as np
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, Op, Version, mode
 from tinygrad_bp.value import dtypes
+from tinygrad_bp.value.missing import refuse_pytorch as refuse_pytorch
 from tinygrad_bp.value.views import View, current_node
 
 if TYPE_CHECKING:
@@ -145,17 +146,6 @@ def as_operand(thing: Any) -> Any:
         f"expected a tensor, an array or a number, not {type(thing).__name__}. Make a tensor of "
         "plain data with tensor(...), or of several Values with stack(...)."
     )
-
-
-def refuse_pytorch(thing: Any) -> None:
-    """Stop a half-changed import at the first PyTorch object that reaches us."""
-    for kind in type(thing).__mro__:
-        if kind.__module__.partition(".")[0] == "torch":
-            raise TypeError(
-                f"this {type(thing).__name__} is PyTorch's, and cannot be mixed with "
-                "tinygrad_bp's. Change every `torch` import, or run the script unchanged with "
-                "`tinygrad-bp run`. To bring data over, write from_numpy(t.detach().numpy())."
-            )
 
 
 def _apply_to_others(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Any:

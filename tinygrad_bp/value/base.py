@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numbers
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from tinygrad_bp.value import numpy_dispatch
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.creation import tensor
 from tinygrad_bp.value.functions import arithmetic, elementwise
+from tinygrad_bp.value.missing import mixed_with_pytorch
 
 
 class Value(arithmetic.Methods, elementwise.Methods):
@@ -44,6 +45,12 @@ class Value(arithmetic.Methods, elementwise.Methods):
         def shape(self) -> tuple[int, ...]: ...
 
     def __new__(cls, data: Any, *, label: str = "") -> Any:
+        if isinstance(data, Value) and data.requires_grad and not data.is_leaf:
+            raise TypeError(
+                "Value(x) of a computed x would cut the graph. Use x itself, or x.detach()."
+            )
+        if isinstance(data, kinds.Scalar):
+            data = data.data
         if isinstance(data, float | int | numbers.Real):
             return kinds.Scalar(data, label=label)
         single = getattr(data, "dtype", None) is not None and np.dtype(data.dtype) == np.float32
@@ -104,6 +111,10 @@ class Value(arithmetic.Methods, elementwise.Methods):
 
     def __ne__(self, other: object) -> Any:
         return apply(ops.ne, self, other) if _is_numeric(other) else NotImplemented
+
+    @classmethod
+    def __torch_function__(cls, function: Any, *args: Any, **kwargs: Any) -> NoReturn:
+        raise mixed_with_pytorch(f"PyTorch's {function.__name__}")
 
     __hash__ = object.__hash__  # by identity, so that Values can be kept in sets
     __abs__ = elementwise.abs

@@ -13,7 +13,7 @@ from tinygrad_bp.engine import mode
 from tinygrad_bp.value.apply import QUIET, borrow, refuse_pytorch, wrap
 from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.dtypes import dtype_of, dtype_of_number, get_default_dtype, numpy_dtype
-from tinygrad_bp.value.size import integers_from
+from tinygrad_bp.value.size import Size, integers_from
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -225,10 +225,54 @@ def linspace(
     return new_tensor(array, device, requires_grad)
 
 
+def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
+    """`steps` powers of `base`, with evenly spaced exponents from `start` to `end`."""
+    exponents = linspace(start, end, steps, dtype=np.float64)
+    return tensor(base**exponents, **{**options, "dtype": numpy_dtype(options.get("dtype"))})
+
+
+def from_shape_or_data(arguments: tuple[Any, ...], dtype: Any, device: Any) -> Tensor:
+    """What the classes make of their arguments: Tensor(2, 3) is a shape, Tensor([2, 3]) data."""
+    if all(isinstance(argument, int | np.integer) for argument in arguments):
+        return zeros(arguments or (0,), dtype=dtype, device=device)
+    if len(arguments) > 1 or isinstance(arguments[0], float):
+        raise TypeError("give either integers for a shape, or the data in one list")
+    first = arguments[0]
+    if isinstance(first, Size):
+        return zeros(first, dtype=dtype, device=device)
+    if isinstance(first, kinds.Tensor):
+        return first.to(device, dtype)[...]  # a view, which stays in the graph
+    return tensor(first, dtype=dtype, device=device)
+
+
 class Methods:
-    """The methods that make a new tensor like an old one."""
+    """The methods that make a new tensor, of the old one's dtype unless told otherwise."""
 
     __slots__ = ()
+
+    def new_tensor(self: Any, data: Any, *, dtype: Any = None, **options: Any) -> Tensor:
+        """A copy of `data`."""
+        return tensor(data, dtype=dtype or self.dtype, **options)
+
+    def new_full(
+        self: Any, size: Any, fill_value: Any, *, dtype: Any = None, **options: Any
+    ) -> Tensor:
+        """`fill_value` in every entry."""
+        return full(size, fill_value, dtype=dtype or self.dtype, **options)
+
+    def new_zeros(self: Any, *shape: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Zeros."""
+        return zeros(*shape, dtype=dtype or self.dtype, **options)
+
+    def new_ones(self: Any, *shape: Any, dtype: Any = None, **options: Any) -> Tensor:
+        """Ones."""
+        return ones(*shape, dtype=dtype or self.dtype, **options)
+
+    def new(self: Any, *args: Any, device: Any = None) -> Tensor:
+        """A tensor from a shape or from data, as Tensor(...) makes."""
+        return from_shape_or_data(args, self.dtype, device)
+
+    new_empty = new_zeros
 
 
 __all__ = [
@@ -242,6 +286,7 @@ __all__ = [
     "full_like",
     "is_tensor",
     "linspace",
+    "logspace",
     "ones",
     "ones_like",
     "tensor",

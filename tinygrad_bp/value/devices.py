@@ -34,3 +34,13 @@ def require_cpu(wanted: object) -> None:
             f"the device {str(wanted)!r} is not available: tinygrad_bp runs on the CPU only, "
             'without CUDA. Use device="cpu".'
         )
+
+
+def set_default_device(device: object) -> None:
+    """Accept the CPU, which is the default already, and refuse any other device."""
+    require_cpu(device)
+
+
+def get_default_device() -> device:
+    """The CPU."""
+    return CPU

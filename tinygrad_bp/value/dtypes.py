@@ -8,6 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_bp.value.missing import refuse_pytorch
+
 _BY_NUMPY_DTYPE: dict[np.dtype[Any], dtype] = {}
 
 
@@ -59,7 +61,10 @@ def set_default_dtype(d: dtype) -> None:
 
 def dtype_of(kind: Any) -> dtype:
     """Our dtype for one of NumPy's, for Python's float, int or bool, or for one of ours."""
-    found = _BY_NUMPY_DTYPE.get(kind) or _BY_NUMPY_DTYPE.get(np.dtype(kind))
+    found = _BY_NUMPY_DTYPE.get(kind)
+    if found is None:
+        refuse_pytorch(kind)
+        found = _BY_NUMPY_DTYPE.get(np.dtype(kind))
     if found is None:
         raise TypeError(
             f"a tensor cannot hold {np.dtype(kind)} entries. Convert the data to numbers first, "

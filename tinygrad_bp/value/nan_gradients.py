@@ -11,6 +11,8 @@ import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Node, Step, backpropagate
 from tinygrad_bp.value.apply import as_operand
 
+always_blame = False  # see autograd.detect_anomaly
+
 
 def has_nan(gradient: Any) -> Any:
     """Whether any entry of an array or a Value is NaN."""
@@ -22,7 +24,7 @@ def has_nan(gradient: Any) -> Any:
 def blame_nan(roots: Sequence[Any], seeds: Mapping[Node, Any], step: Step) -> None:
     """Run the pass again and stop where the NaN begins, unless it was there from the start."""
     finite = all(np.isfinite(numbers_of(root)).all() for root in roots)
-    if not finite or any(map(has_nan, seeds.values())):
+    if not (finite or always_blame) or any(map(has_nan, seeds.values())):
         return
 
     def careful_step(node: Node, gradient: Any) -> list[tuple[Node, Any]]:
@@ -43,7 +45,7 @@ def numbers_of(value: Any) -> Any:
 
 def _refuse(place: str) -> NoReturn:
     raise RuntimeError(
-        f"the result is finite but its gradient is NaN, which began {place}. Some entry there is "
+        f"the gradient is NaN, which began {place}. Some entry there is "
         "NaN, infinite or infinitely steep, and that counts even if where() or a mask drops it "
         "later. Make the op's input safe first, as in sqrt(where(x > 0, x, 1)) or log(x + 1e-8), "
         "and leave each softmax row an entry that is not masked."

@@ -69,7 +69,9 @@ def describe(tensor: Tensor) -> str:
         notes.append(f"size={array.shape}")
     if tensor.dtype not in unremarkable:
         notes.append(f"dtype={tensor.dtype}")
-    if tensor.requires_grad:
+    if tensor.grad_fn:
+        notes.append(f"grad_fn=<{tensor.grad_fn.name()}>")
+    elif tensor.requires_grad:
         notes.append("requires_grad=True")
 
     text = _OPENING + (_entries(array) if array.size else "[]")

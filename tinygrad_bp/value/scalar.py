@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NoReturn
+from typing import Any, NoReturn, cast
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from tinygrad_bp.value.scalar_node import CONSTANT, ScalarNode
 from tinygrad_bp.value.size import Size
 
 _new = object.__new__
+_MICROGRAD_NAMES = {"add": "+", "sub": "-", "mul": "*", "div": "/", "pow": "^", "relu": "ReLU"}
 _NUMBERS = (float, int, np.number, np.bool)
 
 
@@ -32,7 +33,7 @@ class Scalar(Value):
         "data",
         "grad",
         "_label",
-        "_by_hand",  # set only by Value(...), which tells a frozen weight from a result
+        "_by_hand",  # set on what the user made a leaf, to tell a frozen weight from a result
         "_record",  # the op that made it; None for a leaf; CONSTANT if it needs no gradient
         "_order",  # when it was made
         "_visit",  # the last backward pass that found it
@@ -183,6 +184,7 @@ class Scalar(Value):
     def requires_grad(self, wanted: bool) -> None:
         if self.is_leaf:
             self._record = None if wanted else CONSTANT
+            self._by_hand = True
         elif not wanted:
             raise RuntimeError("only a leaf can be frozen; use .detach() on a computed value")
 
@@ -200,6 +202,26 @@ class Scalar(Value):
         if self._record is add or self._record is mul:
             return (self._left, self._right)
         return () if self.is_leaf else self._call[0]
+
+    # What micrograd programs read to draw a graph, or call to go back one step at a time
+
+    @property
+    def _prev(self) -> set[Scalar]:
+        return set(self._operands[:1] if self._op.startswith("**") else self._operands)
+
+    @property
+    def _op(self) -> str:
+        if self.is_leaf:
+            return ""
+        name: str = self._record.name
+        if name == "pow" and not self._operands[1].requires_grad:
+            return f"**{self._operands[1].data:g}"
+        return _MICROGRAD_NAMES.get(name, name)
+
+    def _backward(self) -> None:
+        node = self._node
+        for parent, share in node.send_back(np.float64(self.grad)) if node else ():
+            cast(ScalarNode, parent).scalar.grad += float(share)
 
     def __bool__(self) -> bool:
         return bool(self.data)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import builtins
 import copy
 from collections.abc import Iterator
-from typing import Any, Self, TypeVar, cast
+from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +12,7 @@ from numpy.typing import NDArray
 from tinygrad_bp.engine import Node, Version, clock
 from tinygrad_bp.ops import arithmetic as ops
 from tinygrad_bp.ops.products import matmul
-from tinygrad_bp.value import creation, devices, dtypes, gradients, hooks, printing, random
+from tinygrad_bp.value import creation, devices, dtypes, grad_fn, gradients, hooks, printing, random
 from tinygrad_bp.value.apply import apply, as_operand
 from tinygrad_bp.value.base import Value
 from tinygrad_bp.value.functions import (
@@ -28,6 +27,7 @@ from tinygrad_bp.value.functions import (
     shapes,
     sorting,
 )
+from tinygrad_bp.value.missing import lacks
 from tinygrad_bp.value.mutation import update
 from tinygrad_bp.value.size import Size, axis_of
 from tinygrad_bp.value.views import View, current_node
@@ -39,6 +39,7 @@ class Tensor(
     Value,
     creation.Methods,
     comparison.Methods,
+    conversion.Methods,
     indexing.Methods,
     inplace.Methods,
     joining.Methods,
@@ -66,15 +67,10 @@ class Tensor(
     is_cuda = False
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
-        if cls is Tensor and len(args) == 1 and isinstance(args[0], cls):
-            return cast(Self, args[0].to(device=device)[...])  # a view, which stays in the graph
-        if builtins.all(isinstance(arg, int | np.integer) for arg in args):
-            made = creation.zeros(args or (0,), device=device)
-        elif isinstance(args[0], Size):
-            made = creation.zeros(*args, device=device)
-        else:
-            made = creation.tensor(*args, dtype=dtypes.get_default_dtype(), device=device)
-        return made._alias(cls)
+        given = args[0] if args else None
+        dtype = given.dtype if isinstance(given, Tensor) else dtypes.get_default_dtype()
+        made = creation.from_shape_or_data(args, dtype, device)
+        return cast(Self, made) if cls is Tensor else made._alias(cls)
 
     @staticmethod
     def _of(thing: Any, dtype: Any = None) -> Tensor:
@@ -85,7 +81,7 @@ class Tensor(
         if isinstance(thing, Tensor):
             return thing
         if isinstance(thing, list | tuple):
-            if builtins.any(isinstance(x, Value | list | tuple) for x in thing):
+            if any(isinstance(x, Value | list | tuple) for x in thing):
                 return shapes.stack([Tensor._of(x, dtype) for x in thing] if dtype else thing)
         elif thing is not None and not isinstance(thing, int | float | np.generic):
             return Tensor._of(as_operand(thing))
@@ -108,13 +104,13 @@ class Tensor(
         return node
 
     @property
-    def requires_grad(self) -> builtins.bool:
+    def requires_grad(self) -> bool:
         """Whether operations on it are recorded, so that backward can find its gradient."""
         return current_node(self) is not None
 
     @requires_grad.setter
-    def requires_grad(self, wanted: builtins.bool) -> None:
-        if builtins.bool(wanted) == self.requires_grad:
+    def requires_grad(self, wanted: bool) -> None:
+        if bool(wanted) == self.requires_grad:
             return
         if not self.is_leaf:
             raise RuntimeError("only a leaf can be frozen; use .detach() on a computed tensor")
@@ -128,13 +124,13 @@ class Tensor(
         self._node, self._idle_leaf = (leaf, None) if wanted else (None, leaf)
         self._view = None
 
-    def requires_grad_(self, requires_grad: builtins.bool = True) -> Self:
+    def requires_grad_(self, requires_grad: bool = True) -> Self:
         """Set .requires_grad, and return the tensor."""
         self.requires_grad = requires_grad
         return self
 
     @property
-    def is_leaf(self) -> builtins.bool:
+    def is_leaf(self) -> bool:
         """Whether it was made by hand rather than by a recorded operation."""
         node = current_node(self)
         return node is None or node.op is None
@@ -158,7 +154,7 @@ class Tensor(
                 gradient = gradient.clone()  # backward adds to it
         self._own_node().grad = gradient
 
-    def clear_grad(self, set_to_none: builtins.bool = True) -> None:
+    def clear_grad(self, set_to_none: bool = True) -> None:
         """Set .grad back to None, or to zeros."""
         node = self._node or self._idle_leaf
         if node is not None and node.grad is not None:
@@ -204,8 +200,8 @@ class Tensor(
     def backward(
         self,
         gradient: Any = None,
-        retain_graph: builtins.bool | None = None,
-        create_graph: builtins.bool = False,
+        retain_graph: bool | None = None,
+        create_graph: bool = False,
         inputs: Any = None,
     ) -> None:
         """Add this tensor's gradient to the .grad of each leaf, and free the graph's buffers.
@@ -223,7 +219,7 @@ class Tensor(
         return Size(self._array.shape)
 
     @property
-    def ndim(self) -> builtins.int:
+    def ndim(self) -> int:
         """The number of dimensions."""
         return self._array.ndim
 
@@ -242,49 +238,34 @@ class Tensor(
         """A view with the last two dimensions swapped."""
         return self.transpose(-2, -1)
 
-    def size(self, dim: builtins.int | None = None) -> Any:
+    def size(self, dim: int | None = None) -> Any:
         """The shape, or the length of one dimension."""
         return self.shape if dim is None else self._array.shape[axis_of(dim, self.ndim)]
 
-    def dim(self) -> builtins.int:
+    def dim(self) -> int:
         """The number of dimensions."""
         return self._array.ndim
 
-    def numel(self) -> builtins.int:
-        """The number of entries."""
-        return self._array.size
-
-    def is_floating_point(self) -> builtins.bool:
-        """Whether the entries are floats."""
-        return self._array.dtype.kind == "f"
-
-    def is_contiguous(self) -> builtins.bool:
+    def is_contiguous(self) -> bool:
         """Whether the entries lie in row order in memory."""
         return self._array.flags.c_contiguous
 
-    def float(self) -> Tensor:
-        """The tensor as float32."""
-        return self.to(dtypes.float32)
+    def element_size(self) -> int:
+        """The bytes that one entry takes."""
+        return self._array.itemsize
 
-    def double(self) -> Tensor:
-        """The tensor as float64."""
-        return self.to(dtypes.float64)
+    def stride(self, dim: int | None = None) -> Any:
+        """How many entries apart in memory the neighbours along each dimension, or one, are."""
+        strides = tuple(step // self._array.itemsize for step in self._array.strides)
+        return strides if dim is None else strides[axis_of(dim, self.ndim)]
 
-    def long(self) -> Tensor:
-        """The tensor as int64."""
-        return self.to(dtypes.int64)
-
-    def int(self) -> Tensor:
-        """The tensor as int32."""
-        return self.to(dtypes.int32)
-
-    def bool(self) -> Tensor:
-        """The tensor as bools."""
-        return self.to(dtypes.bool)
+    def data_ptr(self) -> int:
+        """The address of the first entry, which shows whether two tensors share memory."""
+        return self._array.ctypes.data
 
     # Python's protocols
 
-    def __len__(self) -> builtins.int:
+    def __len__(self) -> int:
         if self.ndim == 0:
             raise TypeError("a tensor with no dimensions has no len(); use .item() for its number")
         return len(self._array)
@@ -292,19 +273,19 @@ class Tensor(
     def __iter__(self) -> Iterator[Tensor]:
         return (self[position] for position in range(len(self)))
 
-    def __contains__(self, number: Any) -> builtins.bool:
-        return builtins.bool((self == number).any())
+    def __contains__(self, number: Any) -> bool:
+        return bool((self == number).any())
 
-    def __bool__(self) -> builtins.bool:
-        return builtins.bool(self.item())
+    def __bool__(self) -> bool:
+        return bool(self.item())
 
-    def __float__(self) -> builtins.float:
+    def __float__(self) -> float:
         return float(self.item())
 
-    def __int__(self) -> builtins.int:
+    def __int__(self) -> int:
         return int(self.item())
 
-    def __index__(self) -> builtins.int:
+    def __index__(self) -> int:
         if self.is_floating_point() or self.numel() != 1:
             raise TypeError("only an integer tensor with one entry can serve as an index")
         return int(self)
@@ -346,7 +327,7 @@ class Tensor(
         settings = {"requires_grad": self.requires_grad, "grad": grad, "label": self.label}
         return _rebuild, (type(self), self._array), (state, settings)
 
-    def __deepcopy__(self, memo: dict[builtins.int, Any]) -> Self:
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
         if not self.is_leaf:
             raise RuntimeError("a copy of a computed tensor would lose its graph; .detach() it")
         _, _, (state, settings) = self.__reduce__()
@@ -355,6 +336,9 @@ class Tensor(
         twin.requires_grad, twin.label = self.requires_grad, self.label
         twin.grad = settings["grad"]
         return twin
+
+    if not TYPE_CHECKING:
+        __getattr__ = staticmethod(lacks("Tensor"))
 
     __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     __iadd__ = inplace.add_
@@ -376,14 +360,7 @@ class Tensor(
     random_ = random.random_
     uniform_ = random.uniform_
 
-    clone = conversion.clone
-    contiguous = conversion.contiguous
-    detach = conversion.detach
-    item = conversion.item
-    numpy = conversion.numpy
-    to = conversion.to
-    tolist = conversion.tolist
-
+    grad_fn = property(grad_fn.grad_fn)
     register_hook = hooks.register_hook
     retain_grad = hooks.retain_grad
 

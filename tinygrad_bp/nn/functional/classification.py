@@ -4,20 +4,21 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.nn.functional.reduction import fused_scale, reduced
+from tinygrad_bp.nn.functional.reduction import chosen_reduction, fused_scale, reduced
 from tinygrad_bp.ops import losses
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions.arithmetic import where
-from tinygrad_bp.value.functions.reductions import pick
+from tinygrad_bp.value.grad_fn import named
 
 
 def cross_entropy(
     input: Any,
     target: Any,
     weight: Tensor | None = None,
-    *,
+    size_average: bool | None = None,
     ignore_index: int = -100,
+    reduce: bool | None = None,
     reduction: str = "mean",
     label_smoothing: float = 0.0,
 ) -> Tensor:
@@ -26,6 +27,8 @@ def cross_entropy(
     `target` holds a class number for each sample, or a probability for each score. `weight` gives
     each class its importance, and samples labelled `ignore_index` do not count.
     """
+    if size_average is not None or reduce is not None:
+        reduction = chosen_reduction(size_average, reduce, reduction)
     scores, target = Tensor._of(input), Tensor._of(target)
     if weight is None and not label_smoothing and _is_plain(scores, target, ignore_index):
         scale = fused_scale(reduction, len(scores._array))
@@ -40,6 +43,24 @@ def cross_entropy(
     return _against_labels(
         "cross_entropy", log_probabilities, target, weight, ignore_index, reduction, label_smoothing
     )
+
+
+def nll_loss(
+    input: Any,
+    target: Any,
+    weight: Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+) -> Tensor:
+    """−input[target], where `input` holds log-probabilities; otherwise like `cross_entropy`."""
+    reduction = chosen_reduction(size_average, reduce, reduction)
+    scores, labels = Tensor._of(input), Tensor._of(target)
+    if weight is None and _is_plain(scores, labels, ignore_index):
+        picked = scores[np.arange(len(scores)), labels]
+        return named(-reduced(picked, reduction), "NllLossBackward0")
+    return _against_labels("nll_loss", scores, labels, weight, ignore_index, reduction)
 
 
 def _is_plain(scores: Tensor, target: Tensor, ignore_index: int) -> bool:
@@ -99,14 +120,14 @@ def _against_labels(
     labels = where(counts, target.long(), 0)
 
     weighted = _weighted(log_probabilities, weight)
-    gains = pick(weighted, labels.unsqueeze(axis), axis, keepdim=False).values
+    gains = weighted.gather(axis, labels.unsqueeze(axis)).squeeze(axis)
     if smoothing:
         gains = gains * (1 - smoothing) + weighted.mean(axis) * smoothing
     each = where(counts, -gains, 0)
     if reduction != "mean":
-        return reduced(each, reduction)
+        return named(reduced(each, reduction), "NllLossBackward0")
     total: Tensor = (counts if weight is None else weight[labels] * counts).sum()
-    return each.sum() / total
+    return named(each.sum() / total, "NllLossBackward0")
 
 
 def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) -> None:
@@ -131,4 +152,4 @@ def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) 
         )
 
 
-__all__ = ["cross_entropy"]
+__all__ = ["cross_entropy", "nll_loss"]

@@ -35,6 +35,17 @@ def _check_stretch(loss: str, shape: tuple[int, ...], target_shape: tuple[int, .
         )
 
 
+def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    """`reduction`, unless PyTorch's older arguments are given, which override it."""
+    if size_average is None and reduce is None:
+        return reduction
+    if isinstance(size_average, str):
+        raise TypeError(f"the reduction goes by keyword: write reduction={size_average!r}")
+    if reduce is not None and not reduce:
+        return "none"
+    return "mean" if size_average is None or size_average else "sum"
+
+
 def reduced(losses: Tensor, reduction: str) -> Tensor:
     """The "mean" or the "sum" of the losses, or with "none" the losses themselves."""
     if reduction == "none":

@@ -60,10 +60,7 @@ class Linear(Module):
 
     def _input_error(self, input: object) -> Exception | None:
         if not isinstance(input, Tensor):
-            return TypeError(
-                f"{self} takes a Tensor, but got {type(input).__name__}. "
-                f"Write tensor(x, dtype={self.weight.dtype})."
-            )
+            return None  # the op's own error says what to make of it
         shape, weight_shape = tuple(input.shape), tuple(self.weight.shape)
         if shape[-1:] != weight_shape[-1:]:
             return RuntimeError(

@@ -10,9 +10,10 @@ from numpy.typing import NDArray
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
 from tinygrad_bp.ops import shapes as ops
-from tinygrad_bp.value import devices
+from tinygrad_bp.value import devices, dtypes
 from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.dtypes import numpy_dtype
+from tinygrad_bp.value.tensor_types import TENSOR_TYPES, dtype_named
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -21,6 +22,24 @@ if TYPE_CHECKING:
 def detach(input: Tensor) -> Tensor:
     """A tensor on the same memory, outside the graph."""
     return wrap(input._array, input._version)
+
+
+def detach_(input: Tensor) -> Tensor:
+    """Take the tensor itself out of the graph."""
+    if input.is_leaf:
+        return input.requires_grad_(False)
+    input._node = input._view = None
+    return input
+
+
+def numel(input: Tensor) -> int:
+    """The number of entries."""
+    return input._array.size
+
+
+def is_floating_point(input: Tensor) -> bool:
+    """Whether the entries are floats."""
+    return input._array.dtype.kind == "f"
 
 
 def clone(input: Tensor) -> Tensor:
@@ -92,3 +111,73 @@ def _refuse_to_cut(input: Tensor) -> None:
             ".detach().numpy() or .item() for its numbers, or stack([a, b]) in the place of "
             "tensor([a, b]) to keep the graph."
         )
+
+
+class Methods:
+    """The functions above that are also methods of a Tensor, and the short forms of `to`."""
+
+    __slots__ = ()
+
+    clone = clone
+    contiguous = contiguous
+    detach = detach
+    detach_ = detach_
+    is_floating_point = is_floating_point
+    item = item
+    numel = nelement = numel
+    numpy = numpy
+    to = to
+    tolist = tolist
+
+    def cpu(self: Any) -> Tensor:
+        """The tensor itself, since it is on the CPU already."""
+        return to(self)
+
+    def cuda(self: Any, *args: Any, **kwargs: Any) -> Tensor:
+        """An error, since there is no CUDA."""
+        return to(self, "cuda")
+
+    def type_as(self: Any, other: Tensor) -> Tensor:
+        """The tensor in the dtype of `other`."""
+        return to(self, other)
+
+    def type(self: Any, dtype: Any = None, non_blocking: Any = False) -> Any:
+        """The tensor as a dtype or a type such as FloatTensor; with none, the name of its type."""
+        if dtype is not None:
+            return to(self, dtype=dtype_named(dtype))
+        return next(name for name, its_dtype in TENSOR_TYPES.items() if its_dtype is self.dtype)
+
+    def half(self: Any) -> Tensor:
+        """The tensor as float16."""
+        return to(self, dtype=dtypes.float16)
+
+    def float(self: Any) -> Tensor:
+        """The tensor as float32."""
+        return to(self, dtype=dtypes.float32)
+
+    def double(self: Any) -> Tensor:
+        """The tensor as float64."""
+        return to(self, dtype=dtypes.float64)
+
+    def byte(self: Any) -> Tensor:
+        """The tensor as uint8."""
+        return to(self, dtype=dtypes.uint8)
+
+    def short(self: Any) -> Tensor:
+        """The tensor as int16."""
+        return to(self, dtype=dtypes.int16)
+
+    def int(self: Any) -> Tensor:
+        """The tensor as int32."""
+        return to(self, dtype=dtypes.int32)
+
+    def long(self: Any) -> Tensor:
+        """The tensor as int64."""
+        return to(self, dtype=dtypes.int64)
+
+    def bool(self: Any) -> Tensor:
+        """The tensor as bool."""
+        return to(self, dtype=dtypes.bool)
+
+
+__all__ = ["clone", "detach", "is_floating_point", "numel"]
