@@ -25,6 +25,11 @@ def is_grad_enabled() -> bool:
 class _Switch:
     """Sets the mode inside a `with` block or a decorated function, and then puts it back."""
 
+    def __new__(cls, *args: Any, **kwargs: Any) -> Any:
+        if args and callable(args[0]):  # a decorator without its parentheses
+            return cast(Any, cls)()(args[0])
+        return super().__new__(cls)
+
     def __init__(self, recording: bool) -> None:
         self._recording = recording
         self._earlier: list[bool] = []
@@ -58,19 +63,25 @@ class _Switch:
         return cast(F, switched_generator if inspect.isgeneratorfunction(function) else switched)
 
 
-def no_grad(function: Callable[..., Any] | None = None) -> Any:
+class no_grad(_Switch):
     """Record nothing, in `with no_grad():` or in a function under `@no_grad()`."""
-    return _Switch(False)(function) if function else _Switch(False)
+
+    def __init__(self) -> None:
+        super().__init__(False)
 
 
-def enable_grad(function: Callable[..., Any] | None = None) -> Any:
+class enable_grad(_Switch):
     """Record again, inside `no_grad`."""
-    return _Switch(True)(function) if function else _Switch(True)
+
+    def __init__(self) -> None:
+        super().__init__(True)
 
 
-def inference_mode(mode: bool | Callable[..., Any] = True) -> Any:
+class inference_mode(_Switch):
     """Another name for `no_grad`; `inference_mode(False)` records."""
-    return no_grad(mode) if callable(mode) else _Switch(not mode)
+
+    def __init__(self, mode: bool = True) -> None:
+        super().__init__(not mode)
 
 
 class set_grad_enabled(_Switch):

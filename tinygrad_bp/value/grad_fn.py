@@ -33,7 +33,7 @@ class GradFn:
     @property
     def next_functions(self) -> tuple[tuple[GradFn | None, int], ...]:
         """For each input, the step that follows, or None if the input needs no gradient."""
-        return tuple((parent and _face(parent), 0) for parent in self._node.parents)
+        return tuple((_face(parent) if parent else None, 0) for parent in self._node.parents)
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"

@@ -123,7 +123,7 @@ def _against_labels(
     gains = weighted.gather(axis, labels.unsqueeze(axis)).squeeze(axis)
     if smoothing:
         gains = gains * (1 - smoothing) + weighted.mean(axis) * smoothing
-    each = where(counts, -gains, 0)
+    each: Tensor = where(counts, -gains, 0)
     if reduction != "mean":
         return named(reduced(each, reduction), "NllLossBackward0")
     total: Tensor = (counts if weight is None else weight[labels] * counts).sum()

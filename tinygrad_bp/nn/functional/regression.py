@@ -84,7 +84,8 @@ def _huber(loss: str, input: Any, target: Any, delta: float) -> Tensor:
     prediction, target = paired(loss, input, target)
     error: Tensor = prediction - target
     distance = error.abs()
-    return where(distance < delta, error * error / 2, delta * (distance - delta / 2))
+    each: Tensor = where(distance < delta, error * error / 2, delta * (distance - delta / 2))
+    return each
 
 
 def _weighted(each: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
