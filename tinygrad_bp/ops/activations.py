@@ -11,9 +11,14 @@ from tinygrad_bp.ops.elementwise import curve, expm1, log1p, relu, sigmoid
 from tinygrad_bp.ops.gaussian import BLOCK, normal
 from tinygrad_bp.ops.selection import gate, where
 
+
+def _leaky_relu(x: Any, slope: float) -> Any:
+    return np.maximum(x, x * slope) if 0 < slope <= 1 else where(x > 0, x, x * slope)
+
+
 leaky_relu = curve(
     "leaky_relu",
-    lambda x, slope: where(x > 0, x, x * slope),
+    _leaky_relu,
     lambda g, y, x, slope: where(x > 0, g, g * slope),
     reads="x",
 )

@@ -46,7 +46,7 @@ neg = Op("neg", operator.neg, lambda g, y, x: -g, reads="", elementwise=True)
 
 
 def _pow(a: Any, b: Any) -> Any:
-    # NumPy has short cuts for squares and roots, but takes fifty times as long over these.
+    # NumPy has short cuts for squares and roots, but is slow over these other common powers.
     if type(a) is np.ndarray and a.dtype.kind == "f" and isinstance(b, int | float):
         if b == 3:
             return a * a * a
@@ -54,19 +54,22 @@ def _pow(a: Any, b: Any) -> Any:
             return np.square(a * a)
         if b == -2:
             return 1 / (a * a)
+    if type(b) is np.ndarray and b.dtype.kind == "i" and np.result_type(a, b).kind == "i":
+        # A negative power of an integer is cut to 0, unless the base is ±1.
+        return gate(a ** np.where(b < 0, b % 2, b), (b >= 0) | (abs(a) == 1))
     return a**b
 
 
 def _pow_base_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
     # x⁰ is flat everywhere, but at x = 0 the formula would give 0 · ∞.
     if isinstance(b, int | float):
-        return g * b * pow(a, b - 1) if b else g * 0
-    return g * b * a ** np.where((a == 0) & (b == 0), b, b - 1)
+        return g * (b * pow(a, b - 1)) if b else g * 0
+    return g * (b * a ** np.where((a == 0) & (b == 0), b, b - 1))
 
 
 def _pow_exponent_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
     # 0ᵇ is flat for b > 0, so there the logarithm is taken of 1.
-    return g * y * np.log(a + ((a == 0) & (b >= 0)))
+    return g * (y * np.log(a + ((a == 0) & (b >= 0))))
 
 
 pow: Op = Op(

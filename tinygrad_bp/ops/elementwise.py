@@ -58,6 +58,10 @@ def _sign(x: Any) -> Any:
     return x.copy() if x.dtype.kind == "b" else np.sign(x)
 
 
+def _square(x: Any) -> Any:
+    return x.astype(np.int64) if np.result_type(x).kind == "b" else np.square(x)
+
+
 def _rounding(name: str, function: Rule) -> Op:
     """A staircase that has nothing to do on integers."""
     return staircase(
@@ -86,7 +90,7 @@ tanh = curve("tanh", np.tanh, lambda g, y, x: g * (1 - y * y), reads="y")
 sigmoid = curve("sigmoid", _sigmoid, lambda g, y, x: g * y * (1 - y), reads="y")
 
 relu = Op("relu", _relu, lambda g, y, x: gate(g, y > 0), reads="y", elementwise=True)
-square = Op("square", np.square, lambda g, y, x: g * 2 * x, reads="x", elementwise=True)
+square = Op("square", _square, lambda g, y, x: g * 2 * x, reads="x", elementwise=True)
 abs = Op("abs", np.abs, lambda g, y, x: g * np.sign(x), reads="x", elementwise=True)
 
 sign = staircase("sign", _sign)

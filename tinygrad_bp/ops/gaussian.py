@@ -29,7 +29,7 @@ def _locate(x: Any, reach: int, density: int) -> tuple[Any, Any]:
     step = x.clip(-reach, reach)
     nearest = step * density
     np.rint(nearest, out=nearest)
-    index = (nearest + reach * density).astype(np.intp)
+    index = (nearest + reach * density).astype(np.int32).astype(np.intp)  # faster in two steps
     nearest *= 1 / density
     step -= nearest
     return index, step  # a NaN gets a wild index, for `take` to clip, and stays in the step

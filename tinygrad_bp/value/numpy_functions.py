@@ -45,7 +45,6 @@ UFUNCS: dict[np.ufunc, Op] = {
     np.floor: elementwise.floor,
     np.ceil: elementwise.ceil,
     np.trunc: elementwise.trunc,
-    np.rint: elementwise.round,
     np.arctan2: arithmetic.atan2,
     np.remainder: arithmetic.remainder,
     np.fmod: arithmetic.fmod,

@@ -48,7 +48,8 @@ def div(input: V, other: Any, *, rounding_mode: str | None = None) -> V:
     """input / other, rounded down if the mode is "floor" and towards 0 if it is "trunc"."""
     if rounding_mode not in _DIVISIONS:
         raise RuntimeError(f'rounding_mode must be None, "floor" or "trunc", not {rounding_mode!r}')
-    return apply(_DIVISIONS[rounding_mode], input, other)
+    quotient = apply(_DIVISIONS[rounding_mode], input, other)
+    return named(quotient, "DivBackward2") if rounding_mode else quotient
 
 
 @common_keywords
