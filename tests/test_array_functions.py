@@ -144,6 +144,15 @@ def test_changing_shape_in_place_keeps_memory_and_history():
     assert grid().unsqueeze_(0).shape == (1, 2, 3)
 
 
+def test_an_older_view_still_writes_to_a_tensor_whose_shape_has_changed():
+    x, buffer = leaf([1.0, 2.0]), tb.zeros(2, 2, dtype=tb.float64)
+    row = buffer[0]
+    buffer.t_().unsqueeze_(0)
+    row += x
+    (buffer * tb.tensor([[1, 10], [100, 1000]])).sum().backward()
+    assert x.grad.tolist() == [1, 100]
+
+
 def test_many_parts_of_a_large_tensor_add_up():
     x = tb.zeros(100, 64, requires_grad=True)
     rows = sum(i * row.sum() for i, row in enumerate(x.unbind()))
@@ -174,6 +183,7 @@ def test_many_parts_of_a_large_tensor_add_up():
         (lambda x: x.det(), "square"),
         (lambda x: (x.T @ x * 0).inverse(), "singular"),
         (lambda x: x.mm(x[0]), "two matrices"),
+        (lambda x: tb.cat([x.sum(), x.sum()]), "use stack"),
         (lambda x: tb.stack([x, x[0]]), "equal shapes"),
         (lambda x: tb.einsum("ij,jk", x, x), "j has both length 3 and length 2"),
         (lambda x: tb.einsum("ij->k", x), "be in an input"),

@@ -26,11 +26,13 @@ def cat(tensors: Sequence[Any], dim: int = 0) -> Tensor:
     """Join tensors end to end along a dimension that they have."""
     parts = _parts("cat", tensors)
     shapes = [part._array.shape for part in parts]
+    if () in shapes:
+        raise RuntimeError("cat cannot join tensors with no dimensions; use stack([a, b])")
     if (0,) in shapes:
         # An empty vector joins with anything, so that a loop can start from tensor([]).
-        empty = list(next((shape for shape in shapes if shape != (0,)), [0]))
+        empty = list(next((shape for shape in shapes if shape != (0,)), (0,)))
         axis = axis_of(dim, len(empty)) if len(set(shapes)) > 1 else 0
-        empty[axis : axis + 1] = [0]
+        empty[axis] = 0
         parts = [part.reshape(empty) if part.shape == (0,) else part for part in parts]
     else:
         axis = axis_of(dim, len(shapes[0]))

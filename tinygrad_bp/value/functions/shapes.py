@@ -130,8 +130,8 @@ def transpose_(input: Tensor, dim0: int, dim1: int) -> Tensor:
 
 def _become_view(input: Tensor, function: Callable[..., Tensor], *args: Any) -> Tensor:
     """Turn `input` into a view of what it was, which lives on under no name."""
-    if input.is_leaf and input._view is None:
-        if input.requires_grad and mode.recording:
+    if input.is_leaf and input.requires_grad:
+        if mode.recording:
             raise RuntimeError(
                 "a leaf tensor that requires grad cannot change its shape in-place. "
                 f"Write y = x.{function.__name__}(...)."
@@ -142,9 +142,11 @@ def _become_view(input: Tensor, function: Callable[..., Tensor], *args: Any) -> 
     former._view = input._view
     with enable_grad():  # even under no_grad, the tensor keeps its history
         result = function(former, *args)
-    input._array, input._view = result._array, result._view
-    if result._node is not None:
+    if result._node is None:
+        input.data = result
+    else:
         move(input, result._node)
+    input._array, input._view = result._array, result._view
     return input
 
 

@@ -66,7 +66,7 @@ def topk(
         raise RuntimeError(
             f"k={k} is out of range for topk along dimension {dim} of shape {tuple(input.shape)}"
         )
-    if k == 1 and largest:
+    if input.ndim == 0 or (k == 1 and largest):
         return pick("topk", input, np.argmax(x, axis, keepdims=True), axis)
     if k == 0 or length < 4 * k:
         return pick("topk", input, np.take(_order(x, axis, largest), range(k), axis), axis)
