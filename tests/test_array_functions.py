@@ -193,3 +193,19 @@ def test_many_parts_of_a_large_tensor_add_up():
 def test_a_mistake_is_named(mistake, words):
     with pytest.raises(RuntimeError, match=words):
         mistake(grid())
+
+
+def test_a_run_of_writes_leaves_the_gradients_that_were_asked_for_intact():
+    x, seen = tb.ones(2048, requires_grad=True), []
+    buffer = tb.zeros(4, 2048)
+    buffer[0] = x
+    buffer[1] = buffer[0] * 2
+    buffer.register_hook(seen.append)
+    buffer[2] = buffer[1] * 3
+    buffer[[3, 3]] = tb.stack([x * 100, buffer[2] * 4])
+    buffer[0] = 5
+    buffer.retain_grad()
+    (buffer[1].sum() + buffer[3].sum()).backward()
+    assert x.grad.unique().tolist() == [26]
+    assert seen[0][:, 0].tolist() == [0, 13, 0, 0]
+    assert buffer.grad[:, 0].tolist() == [0, 1, 0, 1]

@@ -15,27 +15,32 @@ Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 
 
 def backpropagate(
-    seeds: Mapping[Node, Any], step: Step = Node.send_back
+    seeds: Mapping[Node, Any],
+    step: Step = Node.send_back,
+    kept: Callable[[Node], bool] = lambda node: True,
 ) -> Iterator[tuple[Node, Any]]:
     """Start from the gradients in `seeds` and yield each node with its finished gradient.
 
     A node is younger than its parents, so the youngest one waiting has had all its shares.
     Another `step` can put its own rule in the place of a node, or of a whole span of nodes.
+    A large gradient may be written over later, unless `kept` says that the caller holds on to it.
     """
     gradients = dict(seeds)
     waiting = [(-node.order, node) for node in seeds]
     heapify(waiting)
     while waiting:
         _, node = heappop(waiting)
-        gradient = gradients.pop(node)
-        if type(gradient) is Patches:
-            gradient = np.asarray(gradient)
+        gradient = shares = gradients.pop(node)
+        if type(shares) is Patches:
+            gradient = np.asarray(shares)
         for hook in node.hooks:
             gradient = hook(gradient)
         yield node, gradient
         if node.op is None:
             continue
 
+        if node.op.overwrites and not node.hooks and not kept(node):
+            gradient = shares
         for parent, share in step(node, gradient):
             if parent in gradients:
                 # Not +=, since the same array may have gone to another parent too.

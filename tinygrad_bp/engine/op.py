@@ -25,6 +25,7 @@ class Op:
     """
 
     keeps = False  # see JointOp
+    overwrites = False  # the rule also takes its gradient as Patches, which it may change
 
     def __init__(
         self,

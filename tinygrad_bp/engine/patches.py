@@ -9,27 +9,37 @@ import numpy as np
 
 
 class Patches:
-    """A sum of gradients, kept as the functions that add each to an array of zeros."""
+    """A sum of gradients, kept as the functions that add each to one array.
+
+    That array starts as zeros, unless `total` gives one that nothing else holds.
+    """
 
     __array_ufunc__ = None  # so that array + patches comes to __radd__
 
-    def __init__(self, like: Any, add_to: Callable[[Any], object]) -> None:
+    def __init__(self, like: Any, *additions: Callable[[Any], object], total: Any = None) -> None:
         self.shape = like.shape
         self.dtype = like.dtype
-        self._additions = [add_to]
+        self._additions = list(additions)
+        self._total = total
 
     def __add__(self, other: Any) -> Any:
-        if isinstance(other, Patches):
-            self._additions += other._additions
-            return self
-        return np.asarray(self) + other  # which is as large as the whole anyway
+        if not isinstance(other, Patches):
+            return np.asarray(self) + other  # which is as large as the whole anyway
+        self._additions += other._additions
+        if self._total is None:
+            self._total = other._total
+        elif other._total is not None:
+            self._total += other._total
+        return self
 
     def __radd__(self, whole: Any) -> Patches:
         self._additions.append(lambda total: np.add(total, whole, out=total))
         return self
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Any:
-        total = np.zeros(self.shape, self.dtype)
+        if self._total is None:
+            self._total = np.zeros(self.shape, self.dtype)
         for add_to in self._additions:
-            add_to(total)
-        return total
+            add_to(self._total)
+        self._additions = []
+        return self._total

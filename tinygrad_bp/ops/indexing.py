@@ -5,9 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op, Patches
+from tinygrad_bp.engine import JointOp, Op, Patches
 
 Index = tuple[Any, ...]
+
+# From this many entries on, a gradient that changes only in part travels as Patches.
+_LARGE = 4096
 
 
 def _copies(index: Index) -> bool:
@@ -47,7 +50,7 @@ def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
 def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
     size, repeats = math.prod(x.shape), _may_repeat(index)
     small_part = size // 16 if repeats else size // 2  # np.add.at is slow in several dimensions
-    if not isinstance(g, np.ndarray | np.generic) or size < 4096 or g.size > small_part:
+    if not isinstance(g, np.ndarray | np.generic) or size < _LARGE or g.size > small_part:
         return spread(g, index=index, shape=x.shape)
 
     def add_to(total: Any) -> None:
@@ -76,21 +79,27 @@ def _assign(x: Any, values: Any, index: Index) -> Any:
     return result
 
 
-def _assigned_values_rule(g: Any, y: Any, x: Any, values: Any, index: Index) -> Any:
+def _of_values(g: Any, index: Index) -> Any:
     gradient = select(g, index=index)
     if not _may_repeat(index):
         return gradient
     # Of several values written to one place, only the last is in the result.
     writers = np.arange(math.prod(gradient.shape)).reshape(gradient.shape)
-    last_writers = _assign(np.zeros(x.shape, np.intp), writers, index)[index]
-    return np.where(writers == last_writers, gradient, 0)
+    last_writers = np.empty(g.shape, np.intp)
+    last_writers[index] = writers
+    return np.where(writers == last_writers[index], gradient, 0)
 
 
-assign: Op = Op(
-    "assign",
-    _assign,
-    lambda g, y, x, values, index: assign(g, 0, index=index),
-    _assigned_values_rule,
-    reads="",
-    dtypes="own",
-)
+def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index) -> list[Any]:
+    if not isinstance(g, np.ndarray | Patches) or math.prod(g.shape) < _LARGE:
+        of_x = assign(g, 0, index=index) if needed[0] else None
+        return [of_x, _of_values(g, index) if needed[1] else None]
+    # A run of writes passes one array back, and each clears its own part of it.
+    total = np.asarray(g) if type(g) is Patches else np.array(g)
+    of_values = np.array(_of_values(total, index)) if needed[1] else None
+    total[index] = 0
+    return [Patches(total, total=total), of_values]
+
+
+assign: Op = JointOp("assign", _assign, _assign_rule, reads=("", ""), dtypes="own")
+assign.overwrites = True

@@ -126,12 +126,15 @@ def _run(
     if paths is not None:
         step = _along(paths, step)
 
+    def wanted(node: Node) -> bool:
+        return node.retains_grad if targets is None else node in targets
+
     found = {}
     computed = []
     taken = set()  # the ids of arrays that something holds already
     was_recording, mode.recording = mode.recording, create_graph
     try:
-        for node, gradient in backpropagate(seeds, step):
+        for node, gradient in backpropagate(seeds, step, wanted):
             if node.retains_grad if targets is None else node in targets:
                 found[node] = gradient
             if node.op is not None:
