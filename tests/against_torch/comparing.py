@@ -55,19 +55,19 @@ def is_deliberate(error):
     )
 
 
-def run_ours(program, *args):
-    """program(tinygrad_bp, ...), with a deliberate error turned into Refused."""
+def run_ours(program):
+    """program(tinygrad_bp), with a deliberate error turned into Refused."""
     try:
-        return program(tb, *args)
+        return program(tb)
     except Exception as error:
         if is_deliberate(error):
             raise Refused(str(error)) from error
         raise
 
 
-def run_theirs(program, *args):
+def run_theirs(program, **options):
     with warnings.catch_warnings(action="ignore"):
-        return program(torch, *args)
+        return program(torch, **options)
 
 
 def seed(library):
@@ -75,10 +75,14 @@ def seed(library):
 
 
 class Inputs:
-    """Copies of a sample's arguments for one library. `tracked` has those that need a gradient."""
+    """Copies of a sample's arguments for one library. `tracked` has those that need a gradient.
 
-    def __init__(self, library):
+    If `precise`, float32 tensors are copied as float64.
+    """
+
+    def __init__(self, library, precise=False):
         self.library = library
+        self.precise = precise
         self.tracked = []
         self._copies = {}
 
@@ -117,6 +121,8 @@ class Inputs:
             result = self.library.tensor(tensor.detach().numpy())
         else:  # a deep copy keeps the strides
             result = self.library.from_numpy(copy.deepcopy(tensor.detach()).numpy())
+        if self.precise and tensor.dtype == torch.float32:
+            result = result.double()
         if tensor.requires_grad:
             self.tracked.append(result.requires_grad_())
         return result
@@ -151,7 +157,7 @@ def observe(library, result, sources):
                 roots.append(leaf)
     if roots:
         random = np.random.default_rng(0)
-        upstream = [random.uniform(-1, 1, tuple(root.shape)) for root in roots]
+        upstream = [np.float32(random.uniform(-1, 1, tuple(root.shape))) for root in roots]
         upstream = [library.tensor(g, dtype=r.dtype) for g, r in zip(upstream, roots, strict=True)]
         library.autograd.backward(roots, upstream)
     return seen | {f"{name}.grad": numbers(source.grad) for name, source in sources.items()}
@@ -227,6 +233,33 @@ def compare(program, expected, tolerances=TOLERANCES):
             raise Different(f"PyTorch's gradient is finite, but: {refusal}") from None
         raise
     assert_same(actual, expected, tolerances)
+
+
+def compare_sample(program, expected, tolerances):
+    """As `compare`, but a float32 entry may match what PyTorch gets for it in float64 instead.
+
+    The tolerance is the same. Where terms cancel, PyTorch's float32 result can itself be further
+    than that from the true value, and being right is no fault.
+    """
+    try:
+        compare(program, expected, tolerances)
+    except Different as difference:
+        if isinstance(difference.__context__, Refused):
+            raise
+        actual, precise = run_ours(program), run_theirs(program, precise=True)
+        nearer = {
+            name: _nearer(actual.get(name), expected[name], precise[name]) for name in expected
+        }
+        assert_same(actual, nearer, tolerances)
+
+
+def _nearer(actual, single, double):
+    if not all(isinstance(side, np.ndarray) for side in (actual, single, double)):
+        return single
+    if single.dtype != np.float32 or not actual.shape == single.shape == double.shape:
+        return single
+    with np.errstate(all="ignore"):
+        return np.where(abs(actual - double) < abs(actual - single), np.float32(double), single)
 
 
 @dataclass

@@ -15,7 +15,7 @@ from tests.against_torch.comparing import (
     Inputs,
     Tally,
     allowed_tolerances,
-    compare,
+    compare_sample,
     is_offered,
     numbers,
     observe,
@@ -38,13 +38,15 @@ def build(name, sample, dtype, library):
     return module.to(inputs.copy(dtype))
 
 
-def run(name, sample, dtype, training, library):
+def run(name, sample, dtype, training, library, precise=False):
     module = build(name, sample, dtype, library).train(training)
     seen = state_of(module, "at first")
     # Normal draws may differ in their last bits, so both go on from PyTorch's weights.
     module.load_state_dict(Inputs(library).copy(build(name, sample, dtype, torch).state_dict()))
+    if precise:
+        module.double()
 
-    inputs, given = Inputs(library), sample.forward_input
+    inputs, given = Inputs(library, precise), sample.forward_input
     args, kwargs = inputs.copy((given.args, given.kwargs))
     seed(library)
     result = module(*args, **kwargs)
@@ -67,7 +69,9 @@ def tally_of(name):
             made, called = sample.constructor_input, sample.forward_input
             shown = {"init": (*made.args, made.kwargs), "forward": (*called.args, called.kwargs)}
             program = functools.partial(run, name, sample, dtype, training)
-            tally.judge(name, label, shown, compare, program, run_theirs(program), tolerances)
+            tally.judge(
+                name, label, shown, compare_sample, program, run_theirs(program), tolerances
+            )
     return tally
 
 

@@ -17,7 +17,7 @@ from tests.against_torch.comparing import (
     Refused,
     Tally,
     allowed_tolerances,
-    compare,
+    compare_sample,
     is_offered,
     numbers,
     observe,
@@ -37,6 +37,9 @@ IN_PLACE_ONLY = {"normal.in_place", "uniform", "exponential", "geometric", "log_
 
 # A draw needs no gradient here, where PyTorch gives it a gradient of zero: see docs/differences.md.
 DRAWS = {"bernoulli", "normal"}
+
+# These return indices, and may break ties either way unless asked to be stable.
+CHOOSERS = {"sort", "argsort", "topk", "median", "kthvalue", "mode"}
 
 
 def spellings(op):
@@ -74,8 +77,8 @@ def call(library, spelling, first, args, kwargs):
     return look_up(library, spelling.removesuffix("(inplace)"))(*args, **kwargs)
 
 
-def run(op, spelling, sample, library):
-    inputs = Inputs(library)
+def run(op, spelling, sample, library, precise=False):
+    inputs = Inputs(library, precise)
     first, args, kwargs = inputs.copy((sample.input, sample.args, sample.kwargs))
     if is_in_place(spelling):
         first = first.clone()  # a leaf may not be written to
@@ -91,15 +94,16 @@ def specified_part(op, sample, seen):
     """Put a property in the place of what PyTorch leaves open."""
     if op.name in ("empty", "empty_like", "new_empty"):
         seen["result"] = np.zeros_like(seen["result"])
-    if op.name in ("topk", "median", "kthvalue", "mode") and "result[1]" in seen:
+    indices_name = "result" if op.name == "argsort" else "result[1]"
+    if op.name in CHOOSERS and indices_name in seen and not sample.kwargs.get("stable"):
         # Any of several equal entries may be chosen, but each only once.
         position = 1 if op.name in ("topk", "kthvalue") else 0
         dim = sample.args[position] if len(sample.args) > position else sample.kwargs.get("dim", -1)
-        source, indices = np.atleast_1d(numbers(sample.input)), seen["result[1]"]
+        source, indices = np.atleast_1d(numbers(sample.input)), seen[indices_name]
         along = indices if indices.ndim == source.ndim else np.expand_dims(indices, dim)
         seen["entries at the indices"] = np.take_along_axis(source, along, dim)
         seen["indices are distinct"] = bool(np.diff(np.sort(along, dim), axis=dim).all())
-        seen["result[1]"] = np.zeros_like(indices)
+        seen[indices_name] = np.zeros_like(indices)
     return seen
 
 
@@ -140,7 +144,7 @@ def tally_of(name):
                 if "can't be cast" in str(error) or "broadcast shape" in str(error):
                     tally.judge(name, label, shown, must_refuse, program)
             else:
-                tally.judge(name, label, shown, compare, program, expected, tolerances)
+                tally.judge(name, label, shown, compare_sample, program, expected, tolerances)
     return tally
 
 
