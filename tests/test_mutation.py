@@ -173,3 +173,13 @@ def test_assigned_numbers_arrive_whole_or_are_refused():
     with pytest.raises(ValueError, match="NaN"):
         pixels[0] = float("nan")
     assert pixels.item() == 0
+
+
+def test_a_view_outlives_an_in_place_change_of_its_sources_shape():
+    x = leaf([[1, 2, 3], [4, 5, 6]])
+    whole = x * 1
+    row = whole[1]
+    whole.unsqueeze_(0)
+    row.mul_(2)
+    whole.mul_(3)
+    assert gradient(whole.sum() + row.sum(), x) == [[3, 3, 3], [12, 12, 12]]

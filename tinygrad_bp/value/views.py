@@ -14,20 +14,29 @@ if TYPE_CHECKING:
 class View:
     """How a tensor was made from its source, and where the source stood in the graph then."""
 
-    __slots__ = ("source", "op", "options", "source_node", "checked_at")
+    __slots__ = ("source", "op", "options", "source_array", "source_node", "checked_at")
 
     def __init__(self, source: Tensor, op: Op, options: dict[str, Any]) -> None:
         self.source = source
         self.op = op
         self.options = options
+        self.source_array = source._array
         self.source_node = source._node
         self.checked_at = next(clock)
+
+    def find_source(self) -> bool:
+        """Point at the tensor that the view was taken from, if it is still there."""
+        # After x.unsqueeze_(0), x is a view of its former self. After x.data = y, that is gone.
+        while self.source._array is not self.source_array:
+            if self.source._view is None:
+                return False
+            self.source = self.source._view.source
+        return True
 
 
 def links(tensor: Tensor) -> Iterator[tuple[Tensor, View]]:
     """The tensor with its View, then its source with its own, and so on up to the owner."""
-    # A source whose .data has been replaced no longer shares anything.
-    while tensor._view and tensor._view.source._version is tensor._version:
+    while tensor._view and tensor._view.find_source():
         yield tensor, tensor._view
         tensor = tensor._view.source
 
