@@ -17,6 +17,7 @@ from tinygrad_bp.ops.windows import (
     batch_first,
     batch_last,
     blank_canvas,
+    packed,
     patches,
     slide,
     unpadded,
@@ -56,7 +57,8 @@ def _convolve(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> An
     result = np.empty((len(weight), *window.stops, len(x)), x.dtype)
     products = _matrices(result, groups)
     for band, columns in _bands(patches(x, window), window):
-        np.matmul(filters, band.reshape(groups, filters.shape[2], -1), out=products[..., columns])
+        matrix = packed(band).reshape(groups, filters.shape[2], -1)
+        np.matmul(filters, matrix, out=products[..., columns])
     return _with_bias(batch_first(result), bias)
 
 
@@ -76,7 +78,7 @@ def _filter_gradient(x: Any, g: Any, window: Window, groups: int) -> Any:
     filters = _matrices(result, groups)
     amounts = _matrices(batch_last(g), groups)
     for band, columns in _bands(patches(x, window), window):
-        filters += amounts[..., columns] @ band.reshape(groups, filters.shape[2], -1).mT
+        filters += amounts[..., columns] @ packed(band).reshape(groups, filters.shape[2], -1).mT
     return result
 
 

@@ -14,6 +14,7 @@ from tinygrad_bp.ops.windows import (
     batch_first,
     batch_last,
     blank_canvas,
+    packed,
     patches,
     slide,
     unpadded,
@@ -23,7 +24,7 @@ from tinygrad_bp.ops.windows import (
 def _candidates(x: Any, window: Window, fill: Any) -> Any:
     """A copy of the patches as (C, places in the window, *stops, N)."""
     shape = (x.shape[1], math.prod(window.size), *window.stops, len(x))
-    return np.ascontiguousarray(patches(x, window, fill)).reshape(shape)
+    return packed(patches(x, window, fill)).reshape(shape)
 
 
 def _lowest(dtype: Any) -> Any:
@@ -64,16 +65,17 @@ def _winners(x: Any, window: Window) -> Any:
         place = np.where(np.isnan(largest[:, 0]), last_nan, place)
     corners, places = _pixel_numbers(window)
     pixels = places.take(place)
-    pixels += corners[..., None]
+    pixels += corners[..., None].repeat(len(x), -1)
     return batch_first(pixels)
 
 
 def _flat_positions(pixels: Any, image: Lengths) -> Any:
     """Where the numbered pixels (N, C, *stops) lie in a flat (C, *image, N)."""
     samples, channels, *stops = pixels.shape
-    positions = batch_last(pixels).reshape(channels, math.prod(stops), samples) * samples
-    positions += np.arange(channels).reshape(-1, 1, 1) * (math.prod(image) * samples)
-    positions += np.arange(samples)
+    count = math.prod(stops)
+    positions = batch_last(pixels).reshape(channels, count * samples) * samples
+    positions += np.arange(channels)[:, None] * (math.prod(image) * samples)
+    positions += np.arange(samples)[None].repeat(count, 0).reshape(-1)
     return positions.reshape(-1)
 
 

@@ -72,13 +72,22 @@ def slide(canvas: Any, window: Window) -> Any:
     return np.ndarray(shape, canvas.dtype, canvas, 0, (channel, *within, *between, sample))
 
 
+def packed(patches: Any) -> Any:
+    """The patches in contiguous memory."""
+    if patches.shape[-1] < 2:
+        return np.ascontiguousarray(patches)
+    # A stride breaks the runs into single pixels. Copy each, for the whole batch, as one item.
+    pixels = patches.view(f"V{patches.shape[-1] * patches.itemsize}")
+    return np.ascontiguousarray(pixels).view(patches.dtype)
+
+
 @np.errstate()  # which also puts the buffer size back
 def add_to_patches(patches: Any, shares: Any, window: Window) -> None:
     """patches += shares, where a pixel that lies in several patches gets a share from each."""
     np.setbufsize(64)  # or NumPy would copy each row to a buffer and back, just to add to it
     spans = zip(window.size, window.dilation, window.stride, strict=True)
     if all((size - 1) * dilation < stride for size, dilation, stride in spans):
-        patches += shares
+        _add(patches, shares)
         return
     # Neither one place in the window nor one stop has a pixel twice. Loop over the fewer.
     rank = len(window.size)
@@ -88,8 +97,16 @@ def add_to_patches(patches: Any, shares: Any, window: Window) -> None:
         skipped, looped = (1 + rank, stops)
     for place in itertools.product(*map(range, looped)):
         index = (slice(None),) * skipped + place
-        pixels = patches[index]
-        pixels += shares[index]
+        _add(patches[index], shares[index])
+
+
+def _add(pixels: Any, shares: Any) -> None:
+    samples = pixels.shape[-1]
+    if 1 < samples < 8 and pixels.strides[-2] != samples * pixels.itemsize:
+        for sample in range(samples):  # a strided row is a longer run than so small a batch
+            _add(pixels[..., sample, None], shares[..., sample, None])
+    else:
+        pixels += shares
 
 
 def unpadded(canvas: Any, window: Window) -> Any:

@@ -88,8 +88,7 @@ def convolve(
 ) -> Tensor:
     """The convolution in `rank` dimensions. Errors speak of it as `name`."""
     x = images(name, input, rank)
-    size = _kernel_size(name, rank, weight, groups)
-    _check_channels(name, x, weight, bias, weight.shape[1] * groups, weight.shape[0])
+    size = _checked_kernel(name, rank, x, weight, bias, groups, transposed=False)
     stride = per_dimension(name, "stride", stride, rank)
     dilation = per_dimension(name, "dilation", dilation, rank)
     widths = padding_widths(name, padding, size, stride, dilation)
@@ -111,8 +110,7 @@ def convolve_transposed(
 ) -> Tensor:
     """The transposed convolution in `rank` dimensions. Errors speak of it as `name`."""
     x = images(name, input, rank)
-    size = _kernel_size(name, rank, weight, groups)
-    _check_channels(name, x, weight, bias, weight.shape[0], weight.shape[1] * groups)
+    size = _checked_kernel(name, rank, x, weight, bias, groups, transposed=True)
     stride = per_dimension(name, "stride", stride, rank)
     dilation = per_dimension(name, "dilation", dilation, rank)
     padding = per_dimension(name, "padding", padding, rank, least=0)
@@ -171,41 +169,44 @@ def _run(op: Op, x: Any, weight: Tensor, bias: Any, window: Window, groups: int)
     return named(output, "ConvolutionBackward0")
 
 
-def _kernel_size(name: str, rank: int, weight: Tensor, groups: int) -> Lengths:
-    shape = tuple(weight.shape)
-    if len(shape) != rank + 2 or 0 in shape:
+def _checked_kernel(
+    name: str, rank: int, x: Tensor, weight: Tensor, bias: Any, groups: int, transposed: bool
+) -> Lengths:
+    """The size of the kernel, once the input, the weight and the bias are seen to fit."""
+    shape, weight_shape = tuple(x.shape), tuple(weight.shape)
+    if len(weight_shape) != rank + 2 or 0 in weight_shape:
         raise RuntimeError(
-            f"{name} got a weight of shape {shape}, but needs (filters, {LAYOUTS[rank]}), with "
-            "none of them 0. Make one kernel into a filter with kernel[None, None]."
+            f"{name} got a weight of shape {weight_shape}, but needs (filters, {LAYOUTS[rank]}), "
+            "with none of them 0. Make one kernel into a filter with kernel[None, None]."
         )
-    if groups < 1 or shape[0] % groups:
+    filters, depth = weight_shape[:2]
+    if groups < 1 or filters % groups:
         raise RuntimeError(
-            f"{name} cannot split a weight of shape {shape} into groups={groups}. Choose a number "
-            f"of groups that divides {shape[0]}."
+            f"{name} cannot split a weight of shape {weight_shape} into groups={groups}. Choose a "
+            f"number of groups that divides {filters}."
         )
-    return shape[2:]
-
-
-def _check_channels(
-    name: str, x: Tensor, weight: Tensor, bias: Tensor | None, taken: int, given: int
-) -> None:
-    rank = weight.ndim - 2
-    channels = x.shape[-rank - 1]
-    if channels != taken:
-        fix = f"Use in_channels={channels} here, or give the input {taken}."
-        if x.ndim == rank + 1 and taken == 1:
-            fix = "If this is a batch with no dimension for channels, pass x.unsqueeze(1)."
-        elif x.shape[-1] == taken:
-            fix += f" If its channels come last, pass x.movedim(-1, {x.ndim - rank - 1})."
+    taken, given = (filters, depth * groups) if transposed else (depth * groups, filters)
+    if shape[-rank - 1] != taken:
         raise RuntimeError(
-            f"{name} got an input of shape {tuple(x.shape)} with {channels} channels, but its "
-            f"weight of shape {tuple(weight.shape)} takes {taken}. {fix}"
+            f"{name} got an input of shape {shape} with {shape[-rank - 1]} channels, but its "
+            f"weight of shape {weight_shape} takes {taken}. {_channels_fix(shape, rank, taken)}"
         )
     if bias is not None and bias.shape != (given,):
         raise RuntimeError(
             f"{name} got a bias of shape {tuple(bias.shape)}, but its weight of shape "
-            f"{tuple(weight.shape)} needs one of shape ({given},), a number for each output channel"
+            f"{weight_shape} needs one of shape ({given},), a number for each output channel"
         )
+    return weight_shape[2:]
+
+
+def _channels_fix(shape: Lengths, rank: int, taken: int) -> str:
+    axis = len(shape) - rank - 1
+    fix = f"Use in_channels={shape[axis]} here, or give the input {taken}."
+    if shape[-1] == taken:
+        return f"{fix} If its channels come last, pass x.movedim(-1, {axis})."
+    if axis == 0 and taken == 1:
+        return f"{fix} If it is a batch with no dimension for channels, pass x.unsqueeze(1)."
+    return fix
 
 
 __all__ = ["conv1d", "conv2d", "conv_transpose1d", "conv_transpose2d"]

@@ -36,18 +36,17 @@ def images(name: str, input: Any, rank: int) -> Tensor:
     x = as_operand(input)
     if not isinstance(x, Tensor):
         raise TypeError(f"{name} takes a Tensor, but got {type(input).__name__}")
-    if x.ndim - rank not in (1, 2):
+    shape = tuple(x.shape)
+    if len(shape) - rank not in (1, 2):
         fix = "Merge or drop the extra dimensions with x.reshape(...) or x.squeeze(dim)."
-        if x.ndim <= rank:
+        if len(shape) <= rank:
             fix = f"Give it that shape, as in x.reshape(-1, {LAYOUTS[rank]})."
         raise RuntimeError(
-            f"{name} got an input of shape {tuple(x.shape)}, but needs (batch, {LAYOUTS[rank]}) "
+            f"{name} got an input of shape {shape}, but needs (batch, {LAYOUTS[rank]}) "
             f"or ({LAYOUTS[rank]}). {fix}"
         )
-    if 0 in x.shape[-rank - 1 :]:
-        raise RuntimeError(
-            f"{name} got an input of shape {tuple(x.shape)}, but only the batch may be empty"
-        )
+    if 0 in shape[-rank - 1 :]:
+        raise RuntimeError(f"{name} got an input of shape {shape}, but only the batch may be empty")
     return x
 
 
