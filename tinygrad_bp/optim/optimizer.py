@@ -79,7 +79,7 @@ class Optimizer:
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. A `closure` first recomputes the loss."""
-        loss = None if closure is None else enable_grad(closure)()
+        loss = None if closure is None else enable_grad()(closure)()
         for group in self.param_groups:
             slots = []
             scalars = []
@@ -154,7 +154,7 @@ class Optimizer:
         for group in saved["param_groups"]:
             if missing := self.defaults.keys() - group.keys():
                 raise ValueError(
-                    f"the saved state is not that of a {type(self).__name__}: it has no "
+                    f"the saved state does not fit {type(self).__name__}: it has no "
                     f"{', '.join(sorted(missing))}"
                 )
         for number, parameter in parameters.items():
