@@ -82,6 +82,8 @@ class _OfParameters(_Container):
 class _List(_Container):
     """Items by position. Each is named by its number."""
 
+    _always_numbered = True  # so that an item can be found without counting
+
     def __iter__(self) -> Iterator[Any]:
         return iter(self._items().values())
 
@@ -143,7 +145,10 @@ class _List(_Container):
             raise TypeError(
                 f"{type(self).__name__} is indexed by position. Write getattr(model, {index!r})."
             )
-        names, position = list(self._items()), operator.index(index)
+        position = operator.index(index)
+        if self._always_numbered and str(position) in vars(self):
+            return str(position)
+        names = list(self._items())
         if not -len(names) <= position < len(names):
             raise IndexError(f"index {position} is out of range for {len(names)} items")
         return names[position]
@@ -208,6 +213,8 @@ class _Dict(_Container):
 
 class Sequential(_List):
     """Layers that run one after another. Pass them one by one, or as a dict that names them."""
+
+    _always_numbered = False
 
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
         if len(args) == 1 and isinstance(args[0], Mapping):

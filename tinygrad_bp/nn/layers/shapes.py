@@ -5,7 +5,6 @@ from typing import Any
 
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.size import axis_of
 
 
 class Identity(Module):
@@ -49,8 +48,7 @@ class Unflatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         """The input with `unflattened_size` in the place of dimension `dim`."""
-        shape, axis = input.shape, axis_of(self.dim, input.ndim)
-        return input.reshape(*shape[:axis], *self.unflattened_size, *shape[axis + 1 :])
+        return input.unflatten(self.dim, self.unflattened_size)
 
     def extra_repr(self) -> str:
         """The dimension and its new lengths."""
