@@ -42,6 +42,12 @@ def test_causal_attention_with_equal_scores_is_a_running_mean():
     assert_allclose(attend(tb.ones(3, 2), tb.ones(3, 2), values, is_causal=True), [[2], [3], [5]])
 
 
+@pytest.mark.parametrize("offset", [-1e3, -100, 0, 87.5, 1e3])
+def test_scores_too_large_or_small_for_exp(offset):
+    keys = tb.tensor([[offset], [offset + 1.0]])
+    assert attend(tb.ones(1, 1), keys, tb.tensor([[0.0], [1.0]])).item() == pytest.approx(0.7310586)
+
+
 def test_a_query_that_may_look_nowhere_gets_zeros_and_no_gradient():
     x = tb.tensor([[1.0, 2.0], [3.0, 4.0]], requires_grad=True)
     y = attend(x, x, x, tb.tensor([[True, False], [False, False]]))
@@ -92,3 +98,12 @@ def test_errors_name_the_shapes_and_the_fix():
         attend(x, x.mT, x)
     with pytest.raises(RuntimeError, match=r"\(2, 2\).*mask that broadcasts"):
         attend(x, x, x, tb.ones(2, 2))
+
+
+def test_heads_that_are_views_get_the_gradients_of_copies():
+    tb.manual_seed(0)
+    x, upstream = tb.randn(2, 5, 3, 2, 4, requires_grad=True), tb.randn(2, 2, 5, 4)
+    views = [x[:, :, part].transpose(1, 2) for part in range(3)]
+    q, k, v = (view.contiguous() for view in views)
+    (by_hand,) = tb.autograd.grad((q @ k.mT / 2).softmax(-1) @ v, x, upstream)
+    assert_allclose(tb.autograd.grad(attend(*views), x, upstream)[0], by_hand, atol=1e-5)

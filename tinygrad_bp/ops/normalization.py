@@ -22,12 +22,11 @@ def _normalize(
 ) -> tuple[Any, Any]:
     _, deviations, variance = moments(x, axes, centre)
     inverse_std = 1 / np.sqrt(variance + eps)
-    scale = inverse_std if weight is None else inverse_std * weight
-    result = deviations * scale
+    standard = overwrite(np.multiply, deviations, inverse_std) if centre else x * inverse_std
+    result = standard * (1 if weight is None else weight)  # new memory, which users may change
     if bias is not None:
         result = overwrite(np.add, result, bias)
-    # x itself is no by-product: the graph keeps it, and guards it against changes.
-    return result, (deviations if centre else None, inverse_std, scale)
+    return result, (standard, inverse_std)
 
 
 def _shared_axes(parameter: Any, x: Any) -> Axes:
@@ -48,20 +47,19 @@ def _normalize_rule(
     centre: bool,
     kept: Any,
 ) -> list[Any]:
-    deviations, inverse_std, scale = kept
-    deviations = deviations if centre else x
+    standard, inverse_std = kept
     of_x = of_weight = of_bias = None
     if needed[0]:
         # x reaches the result by three paths: directly, through the variance and through the mean.
         n = count(x, axes) or 1
-        of_x = g * scale
-        indirect = deviations * (inner(of_x, deviations, axes) * inverse_std * (inverse_std / n))
+        of_x = g * (1 if weight is None else weight)
+        through_variance = standard * (inner(of_x, standard, axes) / n)
         if centre:
-            indirect = overwrite(np.add, indirect, total(of_x, axes) / n)
-        of_x = overwrite(np.subtract, of_x, indirect)
+            of_x = overwrite(np.subtract, of_x, total(of_x, axes) / n)
+        of_x = overwrite(np.subtract, of_x, through_variance)
+        of_x = overwrite(np.multiply, of_x, inverse_std)
     if needed[1]:
-        of_weight = inner(g * inverse_std, deviations, _shared_axes(weight, x))
-        of_weight = of_weight.reshape(weight.shape)
+        of_weight = inner(g, standard, _shared_axes(weight, x)).reshape(weight.shape)
     if needed[2]:
         of_bias = total(g, _shared_axes(bias, x)).reshape(bias.shape)
     return [of_x, of_weight, of_bias]

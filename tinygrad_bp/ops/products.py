@@ -14,12 +14,32 @@ def as_rows(x: Any) -> Any:
     return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), x.shape[-1])
 
 
+def product_like(a: Any, b: Any, model: Any) -> Any:
+    """a @ b, laid out in memory as `model` is if it has that shape.
+
+    Attention's heads are views of one wide tensor. Gradients in the same layout join up again
+    without a copy.
+    """
+    if type(a) is type(b) is type(model) is np.ndarray and model.ndim > 3:
+        same_batch = a.shape[:-2] == b.shape[:-2] == model.shape[:-2]
+        if same_batch and model.strides[-1] == model.itemsize:
+            return np.matmul(a, b, out=np.empty_like(model))
+    return a @ b
+
+
+def _matmul(a: Any, b: Any) -> Any:
+    if type(a) is type(b) is np.ndarray and a.ndim > 2 and b.ndim == 2:
+        # One product, where np.matmul would make one for each leading index.
+        return (as_rows(a) @ b).reshape(*a.shape[:-1], b.shape[1])
+    return np.matmul(a, b)
+
+
 def _matmul_left_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
     if b.ndim == 1:
         return g[..., None] * b
     if a.ndim == 1:
         return (b @ g[..., None])[..., 0]
-    return g @ b.mT
+    return _matmul(g, b.mT)
 
 
 def _matmul_right_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
@@ -29,12 +49,12 @@ def _matmul_right_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
         return g.reshape(-1) @ as_rows(a)
     if b.ndim == 2:
         return as_rows(a).T @ as_rows(g)  # one product also sums over the batch
-    return a.mT @ g
+    return product_like(a.mT, g, b)
 
 
 matmul = Op(
     "matmul",
-    np.matmul,
+    _matmul,
     _matmul_left_rule,
     _matmul_right_rule,
     reads=("b", "a"),

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import JointOp, Op
+from tinygrad_bp.ops.products import product_like
 from tinygrad_bp.ops.rows import inner, largest, overwrite, total
 
 
@@ -47,15 +48,24 @@ softmax = Op("softmax", _softmax, _softmax_rule, reads="y", dtypes="float")
 log_softmax = Op("log_softmax", _log_softmax, _log_softmax_rule, reads="y", dtypes="float")
 
 
-def _attention_weights(query: Any, key: Any, mask: Any, scale: float) -> Any:
+def _scores(query: Any, key: Any, mask: Any, scale: float) -> Any:
     scores = (_widened(query) * scale) @ _widened(key).mT
-    if mask is not None:
-        scores += mask
+    return scores if mask is None else np.add(scores, mask, out=scores)
+
+
+def _attention_weights(query: Any, key: Any, mask: Any, scale: float) -> Any:
+    # Scores are nearly always moderate, and then softmax can do without its costly shift.
+    scores = _scores(query, key, mask, scale)
     last = scores.ndim - 1
-    # A row that is masked all along must come out as zeros: hence no -∞ + ∞, and no 0 / 0.
-    scores -= np.maximum(largest(scores, last), np.finfo(scores.dtype).min)
     powers = np.exp(scores, out=scores)
-    powers /= np.maximum(total(powers, (last,)), 1)  # in any other row, one power is e⁰
+    totals = total(powers, (last,))
+    if not (totals.min(initial=1) > 1e-15 and totals.max(initial=1) < 1e30):
+        # A row that is masked all along must come out as zeros: hence no -∞ + ∞, and no 0 / 0.
+        scores = _scores(query, key, mask, scale)
+        scores -= np.maximum(largest(scores, last), np.finfo(scores.dtype).min)
+        powers = np.exp(scores, out=scores)
+        totals = np.maximum(total(powers, (last,)), 1)  # in any other row, one power is e⁰
+    powers /= totals
     return powers.astype(query.dtype, copy=False)
 
 
@@ -63,8 +73,8 @@ def _attention_weights_rule(
     g: Any, y: Any, query: Any, key: Any, mask: Any, needed: Any, scale: float
 ) -> list[Any]:
     of_scores = _softmax_rule(g, y, None, y.ndim - 1)
-    of_query = (of_scores @ key) * scale if needed[0] else None
-    of_key = (of_scores.mT @ query) * scale if needed[1] else None
+    of_query = product_like(of_scores, key, query) * scale if needed[0] else None
+    of_key = product_like(of_scores.mT, query, key) * scale if needed[1] else None
     return [of_query, of_key, of_scores]
 
 

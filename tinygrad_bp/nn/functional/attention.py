@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 import math
+from typing import Any
 
 import numpy as np
 
@@ -35,8 +37,7 @@ def scaled_dot_product_attention(
         key, value = _repeat_heads(key, query.shape[-3]), _repeat_heads(value, query.shape[-3])
     mask = None if attn_mask is None else additive_mask(attn_mask, query, hides=False)
     if is_causal:
-        future = np.arange(query.shape[-2])[:, None] < np.arange(key.shape[-2])
-        causal = additive_mask(wrap(future), query, hides=True)
+        causal = wrap(_causal_mask(query.shape[-2], key.shape[-2], query._array.dtype))
         mask = causal if mask is None else mask + causal
     return attention_weights(query, key, mask, dropout_p, scale) @ value
 
@@ -63,6 +64,11 @@ def additive_mask(mask: Tensor, query: Tensor, hides: bool) -> Tensor:
         )
     number = query._array.dtype.type
     return wrap(np.where(mask._array == hides, number(-np.inf), number(0)))
+
+
+@functools.lru_cache(maxsize=1)  # every block of a model asks for the same one
+def _causal_mask(queries: int, keys: int, dtype: Any) -> Any:
+    return np.triu(np.full((queries, keys), -np.inf, dtype), 1)
 
 
 def _repeat_heads(x: Tensor, heads: int) -> Tensor:

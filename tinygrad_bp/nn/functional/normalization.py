@@ -101,8 +101,8 @@ def batch_norm(
     else:
         mean, variance = _reshaped(per_channel, running_mean, running_var)
         scale = (1 if weight is None else weight) / (variance.detach() + eps).sqrt()
-        result = (input - mean.detach()) * scale
-        result = result if bias is None else result + bias
+        shift = (0 if bias is None else bias) - mean.detach().clone() * scale
+        result = input * scale + shift
         result = result.to(input.dtype) if input._array.itemsize < 4 else result
     return named(result, "NativeBatchNormBackward0")
 
