@@ -175,11 +175,11 @@ def test_an_assignment_that_would_drop_a_member_is_refused():
     assert net.fc.weight is weight
 
 
-def test_member_views_are_read_only():
+def test_member_views_write_through():
     net = Bag(fc=layer())
     assert net._modules == {"fc": net.fc}
-    with pytest.raises(TypeError, match="add_module"):
-        net._modules["extra"] = layer()
+    net._modules["extra"] = extra = layer()
+    assert list(net.children()) == [net.fc, extra]
 
 
 @pytest.mark.parametrize("duplicate", [copy.deepcopy, lambda x: pickle.loads(pickle.dumps(x))])

@@ -6,6 +6,7 @@ from typing import Self
 
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.creation import empty
+from tinygrad_bp.value.missing import refuse_pytorch
 
 
 class Parameter(Tensor):
@@ -15,6 +16,7 @@ class Parameter(Tensor):
         if data is None:
             data = empty(0)
         if not isinstance(data, Tensor):
+            refuse_pytorch(data)
             raise TypeError(
                 f"Parameter takes a Tensor, but got {type(data).__name__}. "
                 "Write Parameter(tensor(data)); a scalar Value needs no wrapping."

@@ -1,10 +1,10 @@
-"""Read-only looks at a module: its members as mappings, and its printed form."""
+"""Looks at a module: its members as mappings, and its printed form."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import groupby
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.nn.tree import Kind, Tree, below, is_above
 
@@ -17,14 +17,19 @@ class MemberView(Mapping[str, Any]):
 
     def __init__(self, module: Module, kind: Kind) -> None:
         self._members = Tree(module).members(module, kind)
-        self._kind = kind
+        adders: dict[Kind, Callable[[str, Any], None]] = {
+            "module": module.add_module,
+            "parameter": module.register_parameter,
+            "buffer": module.register_buffer,
+        }
+        self._add = adders[kind]
 
     def __getitem__(self, name: str) -> Any:
         return self._members[name]
 
-    def __setitem__(self, name: str, value: object) -> NoReturn:
-        method = "add_module" if self._kind == "module" else f"register_{self._kind}"
-        raise TypeError(f"_{self._kind}s is read-only. Write {method}({name!r}, ...) instead.")
+    def __setitem__(self, name: str, value: object) -> None:
+        self._add(str(name), value)
+        self._members[str(name)] = value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._members)
