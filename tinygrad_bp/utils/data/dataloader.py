@@ -108,6 +108,8 @@ class DataLoader(Generic[T_co]):
         if not self._workers:
             return map(self._fetch, order)
         order = _ahead(order, self.num_workers * (self.prefetch_factor or 2))
+        if self._reads_a_table():  # which draws nothing, so the workers' streams play no part
+            return map(self._fetch, order)
         turns = zip(itertools.cycle(self._workers), order)
         return (worker.run(self._fetch, indices) for worker, indices in turns)
 
@@ -125,15 +127,25 @@ class DataLoader(Generic[T_co]):
         dataset = self.dataset
         if self.batch_sampler is None:
             return self.collate_fn(dataset[indices])
-        if hasattr(dataset, "__getitems__"):
-            return self.collate_fn(dataset.__getitems__(indices))
-        while type(dataset).__getitem__ is Subset.__getitem__:
+        while _acts_as(dataset, Subset):
             dataset, indices = dataset.dataset, [dataset.indices[index] for index in indices]
-        plain = type(dataset).__getitem__ is TensorDataset.__getitem__
-        if plain and self.collate_fn is default_collate:
+        if self._reads_a_table():
             rows = np.array(list(indices))
             return [_rows_of(tensor, rows) for tensor in dataset.tensors]
-        return self.collate_fn([dataset[index] for index in indices])
+        samples = getattr(dataset, "__getitems__", None)
+        return self.collate_fn(samples(indices) if samples else [dataset[i] for i in indices])
+
+    def _reads_a_table(self) -> bool:
+        """Whether a batch is just rows of a TensorDataset, which one indexing gives."""
+        dataset = self.dataset
+        while _acts_as(dataset, Subset):
+            dataset = dataset.dataset
+        return _acts_as(dataset, TensorDataset) and self.collate_fn is default_collate
+
+
+def _acts_as(dataset: Any, kind: Any) -> bool:
+    """Whether `dataset` is a `kind` that looks its samples up in no way of its own."""
+    return type(dataset).__getitem__ is kind.__getitem__ and not hasattr(dataset, "__getitems__")
 
 
 def _rows_of(tensor: Tensor, rows: Any) -> Tensor:
