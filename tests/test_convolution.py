@@ -9,7 +9,7 @@ import pytest
 import tinygrad_bp as tb
 import tinygrad_bp.nn.functional as F
 from tinygrad_bp import nn
-from tinygrad_bp.ops import convolution
+from tinygrad_bp.ops import windows
 
 
 def row(*numbers):
@@ -38,24 +38,25 @@ def test_a_transposed_convolution_stamps_its_kernel():
     assert flat(y) == [1, 10, 102, 20, 200, 0]
 
 
-def test_bands_of_rows_give_what_one_product_gives(monkeypatch):
+def test_bands_of_rows_give_what_the_whole_image_gives(monkeypatch):
     tb.manual_seed(0)
     layer = nn.Conv2d(4, 6, 3, stride=(2, 1), padding=1, groups=2).double()
     x = tb.randn(3, 4, 9, 5, dtype=tb.float64, requires_grad=True)
 
     def results():
-        y = layer(x)
+        y = F.avg_pool2d(F.max_pool2d(layer(x), 3, 1, 1), 2, 1)
         return [y.detach(), *tb.autograd.grad(y.sin().sum(), [x, layer.weight])]
 
     whole = results()
-    monkeypatch.setattr(convolution, "BAND_ENTRIES", 1)
-    monkeypatch.setattr(convolution, "BAND_COLUMNS", 30)
+    monkeypatch.setattr(windows, "BAND_ENTRIES", 1)
+    monkeypatch.setattr(windows, "BAND_PATCHES", 30)
     for banded, expected in zip(results(), whole, strict=True):
         np.testing.assert_allclose(banded.numpy(), expected.numpy(), atol=1e-12)
 
 
-def test_memory_does_not_grow_with_the_kernel():
-    layer, x = nn.Conv2d(2, 2, 9), tb.ones(16, 2, 96, 96, requires_grad=True)
+@pytest.mark.parametrize("layer", [nn.Conv2d(2, 2, 9), nn.MaxPool2d(9, 1), nn.AvgPool2d(9, 1)])
+def test_memory_does_not_grow_with_the_kernel(layer):
+    x = tb.ones(16, 2, 96, 96, requires_grad=True)
     tracemalloc.start()
     layer(x).sum().backward()
     _, peak = tracemalloc.get_traced_memory()
@@ -92,6 +93,7 @@ def test_means():
     assert flat(F.avg_pool1d(x, 2, ceil_mode=True)) == [3, 7, 10]
     assert flat(F.avg_pool1d(x, 2, padding=1)) == [1, 5, 9]
     assert flat(F.avg_pool1d(x, 2, padding=1, count_include_pad=False)) == [2, 5, 9]
+    assert F.avg_pool1d(row(60000, 60000).half(), 2).item() == 60000
     assert flat(F.adaptive_avg_pool1d(x, 3)) == [3, 6, 9]
     assert flat(F.adaptive_avg_pool1d(row(2, 4, math.inf, 8, 10), 3)) == [3, math.inf, 9]
 

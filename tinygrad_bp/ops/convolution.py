@@ -5,7 +5,6 @@ of its three matrices. So the derivatives of any one of them are the other two.
 """
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -14,6 +13,7 @@ from tinygrad_bp.engine import Op
 from tinygrad_bp.ops.windows import (
     Window,
     add_to_patches,
+    bands,
     batch_first,
     batch_last,
     blank_canvas,
@@ -22,23 +22,6 @@ from tinygrad_bp.ops.windows import (
     slide,
     unpadded,
 )
-
-# All the columns together are many times the image, so they are made a band of rows at a time:
-# few enough entries to stay in the cache, yet enough columns to be worth a product.
-BAND_ENTRIES = 1 << 19
-BAND_COLUMNS = 512
-
-
-def _bands(patches: Any, window: Window) -> Iterator[tuple[Any, slice]]:
-    """The patches in bands, each with the columns that it has in the whole matrix."""
-    rows_axis = 1 + len(window.size)
-    height = math.prod(patches.shape[:rows_axis])
-    per_row = math.prod(patches.shape[rows_axis + 1 :])
-    if height and per_row:
-        rows = math.ceil(max(BAND_ENTRIES / height, BAND_COLUMNS) / per_row)
-        for top in range(0, window.stops[0], rows):
-            band = patches[(slice(None),) * rows_axis + (slice(top, top + rows),)]
-            yield band, slice(top * per_row, (top + rows) * per_row)
 
 
 def _matrices(x: Any, groups: int) -> Any:
@@ -52,33 +35,37 @@ def _with_bias(images: Any, bias: Any) -> Any:
     return images
 
 
+def _columns(band: Any, groups: int) -> Any:
+    """One matrix for each group, with a column for each patch."""
+    return packed(band).reshape(groups, -1, math.prod(band.shape[band.ndim // 2 :]))
+
+
 def _convolve(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
     filters = _matrices(weight, groups)
     result = np.empty((len(weight), *window.stops, len(x)), x.dtype)
-    products = _matrices(result, groups)
-    for band, columns in _bands(patches(x, window), window):
-        matrix = packed(band).reshape(groups, filters.shape[2], -1)
-        np.matmul(filters, matrix, out=products[..., columns])
+    for band, rows in bands(patches(x, window), window):
+        np.matmul(filters, _columns(band, groups), out=_matrices(result[:, rows], groups))
     return _with_bias(batch_first(result), bias)
 
 
 def _convolve_transposed(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
     filters = _matrices(weight, groups).mT
-    amounts = _matrices(batch_last(x), groups)
+    amounts = batch_last(x)
     canvas = blank_canvas(weight.shape[1] * groups, window, like=x)
     # With one filter to a group there is nothing to sum, and matmul would be slow at that.
     product = np.multiply if filters.shape[2] == 1 else np.matmul
-    for band, columns in _bands(slide(canvas, window), window):
-        add_to_patches(band, product(filters, amounts[..., columns]).reshape(band.shape), window)
+    for band, rows in bands(slide(canvas, window), window):
+        shares = product(filters, _matrices(amounts[:, rows], groups))
+        add_to_patches(band, shares.reshape(band.shape), window)
     return _with_bias(unpadded(canvas, window), bias)
 
 
 def _filter_gradient(x: Any, g: Any, window: Window, groups: int) -> Any:
     result = np.zeros((g.shape[1], x.shape[1] // groups, *window.size), x.dtype)
     filters = _matrices(result, groups)
-    amounts = _matrices(batch_last(g), groups)
-    for band, columns in _bands(patches(x, window), window):
-        filters += amounts[..., columns] @ packed(band).reshape(groups, filters.shape[2], -1).mT
+    amounts = batch_last(g)
+    for band, rows in bands(patches(x, window), window):
+        filters += _matrices(amounts[:, rows], groups) @ _columns(band, groups).mT
     return result
 
 

@@ -11,6 +11,7 @@ from tinygrad_bp.ops.windows import (
     Lengths,
     Window,
     add_to_patches,
+    bands,
     batch_first,
     batch_last,
     blank_canvas,
@@ -21,18 +22,20 @@ from tinygrad_bp.ops.windows import (
 )
 
 
-def _candidates(x: Any, window: Window, fill: Any) -> Any:
-    """A copy of the patches as (C, places in the window, *stops, N)."""
-    shape = (x.shape[1], math.prod(window.size), *window.stops, len(x))
-    return packed(patches(x, window, fill)).reshape(shape)
+def _candidates(band: Any) -> Any:
+    """A band of patches as (C, places in the window, *stops, N)."""
+    return packed(band).reshape(len(band), -1, *band.shape[band.ndim // 2 :])
+
+
+def _pool(combine: np.ufunc, x: Any, window: Window, fill: Any) -> Any:
+    result = np.empty((x.shape[1], *window.stops, len(x)), x.dtype)
+    for band, rows in bands(patches(x, window, fill), window):
+        combine.reduce(_candidates(band), 1, out=result[:, rows])
+    return batch_first(result)
 
 
 def _lowest(dtype: Any) -> Any:
     return -np.inf if dtype.kind == "f" else np.iinfo(dtype).min
-
-
-def _max_pool(x: Any, window: Window) -> Any:
-    return batch_first(np.maximum.reduce(_candidates(x, window, _lowest(x.dtype)), 1))
 
 
 def _first(hits: Any) -> Any:
@@ -54,18 +57,21 @@ def _pixel_numbers(window: Window) -> tuple[Any, Any]:
 
 
 def _winners(x: Any, window: Window) -> Any:
-    candidates = _candidates(x, window, _lowest(x.dtype))
-    largest = np.maximum.reduce(candidates, 1, keepdims=True)
-    hits = candidates == largest
-    if any(window.padding) and (largest == _lowest(x.dtype)).any():
-        hits &= _candidates(np.ones((1, 1, *window.image), bool), window, False)  # not the padding
-    place = _first(hits)
-    if np.isnan(largest).any():
-        last_nan = hits.shape[1] - 1 - _first(np.isnan(candidates[:, ::-1]))
-        place = np.where(np.isnan(largest[:, 0]), last_nan, place)
     corners, places = _pixel_numbers(window)
-    pixels = places.take(place)
-    pixels += corners[..., None].repeat(len(x), -1)
+    pixels = np.empty((x.shape[1], *window.stops, len(x)), np.int64)
+    lowest = _lowest(x.dtype)
+    for band, rows in bands(patches(x, window, lowest), window):
+        candidates = _candidates(band)
+        largest = np.maximum.reduce(candidates, 1, keepdims=True)
+        hits = candidates == largest
+        if any(window.padding) and (largest == lowest).any():  # the padding must not win a tie
+            real = patches(np.ones((1, 1, *window.image), bool), window, False)
+            hits &= _candidates(real[(slice(None),) * (x.ndim - 1) + (rows,)])
+        place = _first(hits)
+        if np.isnan(largest).any():
+            last_nan = len(places) - 1 - _first(np.isnan(candidates[:, ::-1]))
+            place = np.where(np.isnan(largest[:, 0]), last_nan, place)
+        np.add(places.take(place), corners[rows, ..., None].repeat(len(x), -1), out=pixels[:, rows])
     return batch_first(pixels)
 
 
@@ -93,7 +99,7 @@ def _take_pixels(x: Any, pixels: Any) -> Any:
 # The rule finds the winners again, so the result is free to be changed in place.
 max_pool = Op(
     "max_pool",
-    _max_pool,
+    lambda x, window: _pool(np.maximum, x, window, _lowest(x.dtype)),
     lambda g, y, x, window: put_pixels(g, winners(x, window=window), image=window.image),
     reads="x",
 )
@@ -119,10 +125,6 @@ take_pixels: Op = Op(
 )
 
 
-def _sum_pool(x: Any, window: Window) -> Any:
-    return batch_first(np.add.reduce(_candidates(x, window, 0), 1))
-
-
 def _share_out(x: Any, window: Window) -> Any:
     canvas = blank_canvas(x.shape[1], window, like=x)
     targets = slide(canvas, window)
@@ -132,7 +134,10 @@ def _share_out(x: Any, window: Window) -> Any:
 
 
 sum_pool: Op = Op(
-    "sum_pool", _sum_pool, lambda g, y, x, window: share_out(g, window=window), reads=""
+    "sum_pool",
+    lambda x, window: _pool(np.add, x, window, 0),
+    lambda g, y, x, window: share_out(g, window=window),
+    reads="",
 )
 
 # Each entry is added to every pixel of its window.

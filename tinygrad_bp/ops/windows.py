@@ -8,11 +8,17 @@ import functools
 import itertools
 import math
 import operator
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 Lengths = tuple[int, ...]
+
+# All the patches together are many times the image, so they are copied a band of rows at a time:
+# few enough entries to stay in the cache, yet enough patches to be worth a matrix product.
+BAND_ENTRIES = 1 << 19
+BAND_PATCHES = 512
 
 
 class Window(NamedTuple):
@@ -70,6 +76,19 @@ def slide(canvas: Any, window: Window) -> Any:
     between = map(operator.mul, pixel, window.stride)
     shape = (len(canvas), *window.size, *window.stops, canvas.shape[-1])
     return np.ndarray(shape, canvas.dtype, canvas, 0, (channel, *within, *between, sample))
+
+
+def bands(patches: Any, window: Window) -> Iterator[tuple[Any, slice]]:
+    """The patches in bands, each with its rows of stops."""
+    if not patches.size:
+        return
+    rows_axis = 1 + len(window.size)
+    entries = math.prod(patches.shape[:rows_axis])
+    per_row = math.prod(patches.shape[rows_axis + 1 :])
+    height = math.ceil(max(BAND_ENTRIES / entries, BAND_PATCHES) / per_row)
+    for top in range(0, window.stops[0], height):
+        rows = slice(top, top + height)
+        yield patches[(slice(None),) * rows_axis + (rows,)], rows
 
 
 def packed(patches: Any) -> Any:

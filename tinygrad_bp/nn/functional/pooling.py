@@ -123,7 +123,8 @@ def avg_pool(
     window = _window(name, rank, x, kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override == 0:
         raise RuntimeError(f"{name} cannot divide by divisor_override=0; pass None for the mean")
-    sums = _run(ops.sum_pool, x, window)
+    # Narrow sums would overflow.
+    sums = _run(ops.sum_pool, x if x.dtype.itemsize >= 4 else x.float(), window)
     divisor: Any = divisor_override or math.prod(window.size)
     if not divisor_override and (ceil_mode or not count_include_pad):
         divisor = wrap(_counts(window, count_include_pad)).to(sums.dtype)
