@@ -24,6 +24,10 @@ PACKAGE = Path(tb.__file__).parent
 # (rtol, atol): the defaults of torch.testing.assert_close. Other dtypes must be exact.
 TOLERANCES = {"float16": (1e-3, 1e-5), "float32": (1.3e-6, 1e-5), "float64": (1e-7, 1e-7)}
 
+# We add these up in another order than PyTorch's CPU kernel. So do its kernels for other devices,
+# and the tolerance that it grants them applies.
+OTHER_KERNELS = {"nn.functional.conv2d"}
+
 
 class Refused(Exception):
     """We declined the program, and said why."""
@@ -315,11 +319,11 @@ def _explain(error):
 
 
 def allowed_tolerances(info, dtype):
-    """The default tolerances, widened only as PyTorch widens them for this entry on the CPU."""
+    """The default tolerances, widened only as PyTorch widens them for this entry."""
     tolerances = dict(TOLERANCES)
     for entry in info.decorators or ():
         applies = (
-            getattr(entry, "device_type", None) in (None, "cpu")
+            (getattr(entry, "device_type", None) in (None, "cpu") or info.name in OTHER_KERNELS)
             and dtype in (getattr(entry, "dtypes", None) or [dtype])
             and getattr(entry, "active_if", True)
         )
