@@ -1,11 +1,12 @@
 """Linear algebra, under the names of PyTorch's `linalg`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.functions import matrices
 from tinygrad_bp.value.functions.keywords import common_keywords
 from tinygrad_bp.value.functions.norms import matrix_norm, vector_norm
+from tinygrad_bp.value.missing import lacks
 from tinygrad_bp.value.size import Dims, integers_from
 
 
@@ -46,3 +47,7 @@ def svdvals(A: Tensor) -> Tensor:
 
 
 __all__ = ["det", "inv", "matrix_norm", "norm", "svdvals", "vector_norm"]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lacks(__name__)

@@ -3,7 +3,7 @@
 import math
 import warnings
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from tinygrad_bp.value import Scalar, Tensor, Value
 from tinygrad_bp.value.apply import refuse_pytorch, wrap
 from tinygrad_bp.value.dtypes import numpy_dtype
 from tinygrad_bp.value.functions.joining import cat
+from tinygrad_bp.value.missing import lacks
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "vector_to_parameters"]
 
@@ -129,3 +130,7 @@ def _note_change(parameter: Value, gradient: NDArray[Any]) -> None:
         parameter.grad = gradient.item()
     else:
         parameter.grad._version.touch()
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lacks(__name__)

@@ -1,5 +1,7 @@
 """Schedulers, which change an optimizer's learning rates as training goes on."""
 
+from typing import TYPE_CHECKING
+
 from tinygrad_bp.optim.cycles import CosineAnnealingLR, CosineAnnealingWarmRestarts, OneCycleLR
 from tinygrad_bp.optim.plateau import ReduceLROnPlateau
 from tinygrad_bp.optim.scheduler import ChainedScheduler, LRScheduler, SequentialLR
@@ -12,6 +14,7 @@ from tinygrad_bp.optim.schedules import (
     MultiStepLR,
     StepLR,
 )
+from tinygrad_bp.value.missing import lacks
 
 __all__ = [
     "LRScheduler",
@@ -31,3 +34,7 @@ __all__ = [
 ]
 
 _LRScheduler = LRScheduler  # the name that many tutorials subclass
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lacks(__name__)

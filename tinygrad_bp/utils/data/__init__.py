@@ -1,5 +1,7 @@
 """Datasets, and the DataLoader that cuts them into batches."""
 
+from typing import TYPE_CHECKING
+
 from tinygrad_bp.utils.data.collate import default_collate, default_convert
 from tinygrad_bp.utils.data.dataloader import DataLoader
 from tinygrad_bp.utils.data.dataset import (
@@ -19,6 +21,7 @@ from tinygrad_bp.utils.data.sampler import (
     WeightedRandomSampler,
 )
 from tinygrad_bp.utils.data.workers import get_worker_info
+from tinygrad_bp.value.missing import lacks
 
 __all__ = [
     "Dataset",
@@ -38,3 +41,7 @@ __all__ = [
     "WeightedRandomSampler",
     "BatchSampler",
 ]
+
+
+if not TYPE_CHECKING:
+    __getattr__ = lacks(__name__)

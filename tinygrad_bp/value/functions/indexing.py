@@ -9,7 +9,7 @@ import numpy as np
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import indexing as ops
-from tinygrad_bp.value.apply import apply, refuse_pytorch
+from tinygrad_bp.value.apply import apply, refuse_pytorch, wrap
 from tinygrad_bp.value.functions.gathering import (
     gather,
     index_select,
@@ -24,6 +24,7 @@ from tinygrad_bp.value.functions.gathering import (
     take_along_dim,
 )
 from tinygrad_bp.value.mutation import assign
+from tinygrad_bp.value.views import View
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -33,6 +34,11 @@ _PLAIN = {int, type(None)}
 
 def getitem(input: Tensor, index: Any) -> Tensor:
     """input[index]: a view for integers and slices, a copy for arrays and masks."""
+    if type(index) is int and input._node is None and input._view is None:
+        # A row of plain data, which a Dataset takes for every sample, needs none of `apply`.
+        row = wrap(input._array[index, ...], input._version)
+        row._view = View(input, ops.select, {"index": (index, ...)})
+        return row
     source, numpy_index = _resolve(input, index)
     return apply(ops.select, source, index=numpy_index)
 
