@@ -76,6 +76,8 @@ def batch_norm(
     Training uses the batch's own mean and variance, and moves the running ones towards them by
     the fraction `momentum`. Otherwise the running ones are used.
     """
+    if isinstance(input, Tensor) and input.shape == (0,):  # an empty batch that has lost its width
+        return input.clone()
     running = {"running_mean": running_mean, "running_var": running_var}
     channels = _channels("batch_norm", input, **running, weight=weight, bias=bias)
     if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
