@@ -6,6 +6,7 @@ from math import e, inf, nan, pi
 from typing import TYPE_CHECKING
 
 from tinygrad_bp import accelerator, autograd, backends, cuda, linalg, nn, optim, testing, utils
+from tinygrad_bp.backends.switches import *
 from tinygrad_bp.checking import Report, check
 from tinygrad_bp.checkpoint import *
 from tinygrad_bp.drawing import draw
@@ -16,6 +17,7 @@ from tinygrad_bp.engine import (
     no_grad,
     set_grad_enabled,
 )
+from tinygrad_bp.nn.functional import cosine_similarity
 from tinygrad_bp.training import DivergenceError, History, fit
 from tinygrad_bp.value import Scalar, Tensor, Value, random
 from tinygrad_bp.value.creation import *
@@ -35,9 +37,11 @@ from tinygrad_bp.value.dtypes import (
     uint8,
 )
 from tinygrad_bp.value.functions.arithmetic import *
+from tinygrad_bp.value.functions.bitwise import *
 from tinygrad_bp.value.functions.comparison import *
 from tinygrad_bp.value.functions.conversion import *
 from tinygrad_bp.value.functions.elementwise import *
+from tinygrad_bp.value.functions.geometry import *
 from tinygrad_bp.value.functions.indexing import *
 from tinygrad_bp.value.functions.joining import *
 from tinygrad_bp.value.functions.matrices import *
@@ -66,6 +70,7 @@ from tinygrad_bp.value.random import (
     seed,
     set_rng_state,
 )
+from tinygrad_bp.value.ranges import *
 from tinygrad_bp.value.size import Size
 from tinygrad_bp.value.tensor_types import *
 
@@ -73,6 +78,8 @@ __version__ = "0.1.0"
 
 half, float, double = float16, float32, float64
 short, int, long = int16, int32, int64
+newaxis = None
+sin_, relu_, tanh_, sigmoid_ = Tensor.sin_, Tensor.relu_, Tensor.tanh_, Tensor.sigmoid_
 
 if not TYPE_CHECKING:
     __getattr__ = lacks(__name__)

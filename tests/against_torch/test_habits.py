@@ -41,6 +41,25 @@ f"{x.sum():.2f} {labels[1]} {labels}"; "%.3f" % c.sum(); [10, 20][labels[1]]
 lib.nn.init.orthogonal_(lib.empty(2, 4)); lib.nn.init.orthogonal_(lib.empty(3, 1, 2), gain=2)
 """
 
+BASICS = """
+lib.tensor([c[0, :1], c[1, :1]]); lib.tensor([[c[:1, :1], 2]]); lib.tensor([c.double()[0, :1]])
+lib.LongTensor([labels[:1], labels[1:]]); lib.linspace(-np.pi, np.pi, 2000).tolist()
+lib.linspace(0, 2 * np.pi, 25).tolist(); lib.linspace(-1, 1, 100).tolist(); lib.linspace(3, 4, 1)
+lib.linspace(4.3, 0, 9, dtype=lib.long); lib.arange(3.1, dtype=lib.long)
+lib.arange(0, 1, 0.02); lib.logspace(-3, 0, 9).tolist()
+lib.rand(2, 2, out=c) is c; lib.randn(3, out=c.double()); lib.zeros(2, out=lib.LongTensor())
+lib.arange(3, out=c); reversed(labels); c.ndimension(); c.char(); c[1].storage_offset(); c.is_cpu
+c.resize_(4); c.resize_((1, 3)); c.resize_(2, 3)[0]; c[lib.newaxis]; lib.sin_(c); x.retains_grad
+lib.bitwise_xor(labels, labels + 2); lib.bitwise_not(labels); 3 & labels; labels.__ior__(2)
+lib.cross(lib.rand(3), lib.rand(3)); c.matrix_power(3); c.matrix_power(-2)
+lib.set_float32_matmul_precision("highest"); lib.use_deterministic_algorithms(False)
+lib.nn.init.eye_(lib.empty(2, 3)); lib.nn.init.xavier_uniform(c); F.pairwise_distance(c, c.T)
+lib.nn.CosineSimilarity(0)(c, c.T); F.binary_cross_entropy_with_logits(c, c, pos_weight=c.double())
+(2 * x).grad_fn.next_functions; (1 + x).grad_fn.next_functions
+F.linear(x.exp(), x, v).grad_fn.next_functions
+F.linear(c, x, v).grad_fn.next_functions[2][0].next_functions[0][0].variable
+"""
+
 DERIVATIVES = """
 A.jacobian(lambda a: a.exp().sum(0), c); A.jacobian(lambda a, b: (a * b, a.sum()), (v, v))
 A.jacobian(lambda a, b: a * 2, (v, c))
@@ -61,7 +80,10 @@ def printed(lib, line):
         return re.sub("0x[0-9a-f]+", "", repr(eval(line, names)))
 
 
-@pytest.mark.parametrize("line", re.split("; |\n+", (GRAD_FNS + TYPES + DERIVATIVES).strip()))
+LINES = re.split("; |\n+", (GRAD_FNS + TYPES + BASICS + DERIVATIVES).strip())
+
+
+@pytest.mark.parametrize("line", LINES)
 def test_it_prints_the_same(line):
     assert printed(tb, line) == printed(torch, line)
 
@@ -89,3 +111,24 @@ def test_it_prints_the_same(line):
 def test_a_half_changed_import_is_named(mistake):
     with pytest.raises(TypeError, match="cannot be mixed"):
         mistake()
+
+
+@pytest.mark.parametrize("lib", [tb, torch])
+def test_a_function_in_the_older_style(lib):
+    class Square(lib.autograd.Function):
+        @staticmethod
+        def forward(ctx, x):
+            ctx.set_materialize_grads(False)
+            ctx.save_for_backward(x)
+            return x * x
+
+        @staticmethod
+        @lib.autograd.function.once_differentiable
+        def backward(ctx, gradient):
+            with warnings.catch_warnings(action="ignore"):
+                return 2 * gradient * ctx.saved_variables[0]
+
+    x = lib.tensor(3.0, requires_grad=True)
+    assert lib.autograd.grad(Square.apply(x), x)[0] == 6
+    with pytest.raises(RuntimeError, match="once_differentiable"):
+        lib.autograd.grad(Square.apply(x) * x, x, create_graph=True)[0].backward()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,6 +24,14 @@ class FunctionCtx:
         self.saved_tensors: tuple[Any, ...] = ()
         self._non_differentiable: list[int] = []
 
+    @property
+    def saved_variables(self) -> tuple[Any, ...]:
+        """The older name of `saved_tensors`."""
+        return self.saved_tensors
+
+    def set_materialize_grads(self, value: bool) -> None:
+        """Allow None as the gradient of an unused output. Here backward always gets zeros."""
+
     def save_for_backward(self, *tensors: Tensor | None) -> None:
         """Keep tensors for `saved_tensors`, guarded against in-place changes."""
         for tensor in tensors:
@@ -37,6 +45,20 @@ class FunctionCtx:
     def mark_non_differentiable(self, *outputs: Tensor) -> None:
         """Leave these outputs outside the graph."""
         self._non_differentiable = [id(output) for output in outputs]
+
+
+def once_differentiable(backward: Callable[..., Any]) -> Callable[..., Any]:
+    """Mark a Function's backward as one that has no derivative of its own."""
+
+    def guarded(ctx: Any, *gradients: Any) -> Any:
+        if mode.recording:
+            raise RuntimeError(
+                f"{backward.__qualname__} is marked once_differentiable, so it cannot run with "
+                "create_graph=True"
+            )
+        return backward(ctx, *gradients)
+
+    return guarded
 
 
 class Function:

@@ -150,3 +150,17 @@ def orthogonal_(tensor: Tensor, gain: float = 1, generator: Generator | None = N
     q *= np.sign(np.diag(r))  # QR's own choice of signs would favour some directions
     with no_grad():
         return tensor.copy_(gain * (q.T if wide else q).reshape(tensor.shape))
+
+
+def eye_(tensor: Tensor) -> Tensor:
+    """Fill a matrix with ones on the diagonal and zeros elsewhere."""
+    if _checked(tensor).ndim != 2:
+        raise ValueError(f"eye_ needs a matrix, but got shape {tuple(tensor.shape)}.")
+    with no_grad():
+        return tensor.copy_(np.eye(tensor.shape[0], tensor.shape[1]))
+
+
+# The names that older programs use.
+constant, normal, uniform, orthogonal = constant_, normal_, uniform_, orthogonal_
+xavier_normal, xavier_uniform = xavier_normal_, xavier_uniform_
+kaiming_normal, kaiming_uniform = kaiming_normal_, kaiming_uniform_

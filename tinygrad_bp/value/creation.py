@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
-import math
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import numpy as np
 
@@ -12,11 +13,27 @@ import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
 from tinygrad_bp.value.apply import QUIET, borrow, refuse_pytorch, wrap
 from tinygrad_bp.value.devices import require_cpu
-from tinygrad_bp.value.dtypes import dtype_of, dtype_of_number, get_default_dtype, numpy_dtype
+from tinygrad_bp.value.dtypes import dtype_of_number, get_default_dtype, numpy_dtype
+from tinygrad_bp.value.functions.keywords import common_keywords
 from tinygrad_bp.value.size import Size, integers_from
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def takes_out(function: F) -> F:
+    """Let a function that makes a tensor fill `out=` instead, in the dtype of that tensor."""
+    writing = common_keywords(function)
+
+    @functools.wraps(function)
+    def call(*args: Any, out: Tensor | None = None, **options: Any) -> Any:
+        if out is None:
+            return function(*args, **options)
+        return writing(*args, out=out, **{"dtype": out.dtype, **options})
+
+    return cast(F, call)
 
 
 def new_tensor(array: Any, device: Any, requires_grad: bool) -> Tensor:
@@ -49,6 +66,8 @@ def tensor(
             "tensor([a, b]) would cut these Values from the graph. Write stack([a, b]) to keep "
             "it, or use a.item() for the plain number."
         )
+    if any(issubclass(kind, kinds.Tensor) for kind in leaves):
+        data = _with_single_numbers(data)
     try:
         array = np.array(data, order="C")
     except ValueError as error:
@@ -64,6 +83,16 @@ def tensor(
     if wanted != array.dtype and wanted.kind in "iu" and leaves <= {float, int}:
         array = np.array(data, wanted)  # refuses a number that does not fit, where a cast wraps it
     return new_tensor(QUIET.copy().run(array.astype, wanted, copy=False), device, requires_grad)
+
+
+def _with_single_numbers(data: Any) -> Any:
+    """In a list, a tensor of one entry counts as a number, whatever its shape."""
+    if isinstance(data, list | tuple):
+        return [_with_single_numbers(item) for item in data]
+    if not isinstance(data, kinds.Tensor):
+        return data
+    array = np.array(data)
+    return array.reshape(()) if array.size == 1 else array
 
 
 def _leaves(data: Any) -> Any:
@@ -116,6 +145,7 @@ def is_tensor(obj: Any) -> bool:
     return isinstance(obj, kinds.Tensor)
 
 
+@takes_out
 def full(
     size: Any,
     fill_value: Any,
@@ -135,6 +165,7 @@ def full(
     return new_tensor(array, device, requires_grad)
 
 
+@takes_out
 def zeros(
     *shape: Any,
     size: Any = None,
@@ -146,6 +177,7 @@ def zeros(
     return new_tensor(np.zeros(shape_from(shape, size), numpy_dtype(dtype)), device, requires_grad)
 
 
+@takes_out
 def ones(
     *shape: Any,
     size: Any = None,
@@ -179,6 +211,7 @@ def ones_like(input: Tensor, **options: Any) -> Tensor:
 empty_like = zeros_like
 
 
+@takes_out
 def eye(
     n: int,
     m: int | None = None,
@@ -189,46 +222,6 @@ def eye(
 ) -> Tensor:
     """Ones on the diagonal and zeros elsewhere."""
     return new_tensor(np.eye(n, m, dtype=numpy_dtype(dtype)), device, requires_grad)
-
-
-def arange(
-    start: Any = 0,
-    end: Any = None,
-    step: Any = 1,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """start, start + step, ... up to but without `end`. arange(n) counts from 0."""
-    if end is None:
-        start, end = 0, start
-    start, end, step = (x.item() if hasattr(x, "item") else x for x in (start, end, step))
-    if step == 0 or (end - start) * step < 0:
-        raise RuntimeError(f"arange cannot get from {start} to {end} in steps of {step}")
-    array = start + step * np.arange(math.ceil((end - start) / step))
-    natural = dtype_of(numpy_dtype(dtype, dtype_of_number(start + end + step)))
-    return new_tensor(array.astype(natural.dtype), device, requires_grad)
-
-
-def linspace(
-    start: Any,
-    end: Any,
-    steps: int,
-    *,
-    dtype: Any = None,
-    device: Any = None,
-    requires_grad: bool = False,
-) -> Tensor:
-    """`steps` evenly spaced numbers from `start` to `end`, both included."""
-    array = np.linspace(float(start), float(end), steps).astype(numpy_dtype(dtype))
-    return new_tensor(array, device, requires_grad)
-
-
-def logspace(start: Any, end: Any, steps: int, base: float = 10.0, **options: Any) -> Tensor:
-    """`steps` powers of `base`, with evenly spaced exponents from `start` to `end`."""
-    exponents = linspace(start, end, steps, dtype=np.float64)
-    return tensor(base**exponents, **{**options, "dtype": numpy_dtype(options.get("dtype"))})
 
 
 def from_shape_or_data(arguments: tuple[Any, ...], dtype: Any, device: Any) -> Tensor:
@@ -276,7 +269,6 @@ class Methods:
 
 
 __all__ = [
-    "arange",
     "as_tensor",
     "empty",
     "empty_like",
@@ -285,8 +277,6 @@ __all__ = [
     "full",
     "full_like",
     "is_tensor",
-    "linspace",
-    "logspace",
     "ones",
     "ones_like",
     "tensor",

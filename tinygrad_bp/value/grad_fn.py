@@ -33,7 +33,14 @@ class GradFn:
     @property
     def next_functions(self) -> tuple[tuple[GradFn | None, int], ...]:
         """For each input, the step that follows, or None if the input needs no gradient."""
-        return tuple((_face(parent) if parent else None, 0) for parent in self._node.parents)
+        node = self._node
+        steps = [_face(parent) if parent else None for parent in node.parents]
+        if self.name() == "AddmmBackward0" and node.op and node.op.name == "linear":
+            x, weight, bias = steps
+            steps = [bias, x, weight and TBackward0(weight._node)]
+        elif node.op and node.op.name in ("add", "mul") and _is_number(node.values[1]):
+            steps.reverse()  # PyTorch records 2 * x as x * 2
+        return tuple((step, 0) for step in steps)
 
     def __repr__(self) -> str:
         return f"<{self.name()} object at {id(self):#x}>"
@@ -49,6 +56,15 @@ class AccumulateGrad(GradFn):
         if isinstance(node, ScalarNode):
             return node.scalar
         return wrap(node.values[0], node.versions[0], node)
+
+
+class TBackward0(GradFn):
+    """The transpose of a linear layer's weight, which is a step of its own in PyTorch."""
+
+    @property
+    def next_functions(self) -> tuple[tuple[GradFn | None, int], ...]:
+        """The step of the weight."""
+        return ((_face(self._node), 0),)
 
 
 def grad_fn(tensor: Tensor) -> GradFn | None:

@@ -61,3 +61,8 @@ def register_hook(input: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Rem
 def retain_grad(input: Tensor) -> None:
     """Have backward fill in the .grad of this computed tensor, as it does for a leaf."""
     node_of(input).retains_grad = True
+
+
+def retains_grad(input: Tensor) -> bool:
+    """Whether it is a computed tensor whose .grad backward fills in."""
+    return not input.is_leaf and node_of(input).retains_grad

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 import tinygrad_bp.value as kinds
 from tinygrad_bp.value import draws
 from tinygrad_bp.value.apply import wrap
-from tinygrad_bp.value.creation import new_tensor, shape_from
+from tinygrad_bp.value.creation import new_tensor, shape_from, takes_out
 from tinygrad_bp.value.dtypes import numpy_dtype
 from tinygrad_bp.value.generator import Generator, default_generator
 from tinygrad_bp.value.mutation import assign
@@ -46,6 +46,7 @@ def set_rng_state(new_state: Tensor) -> None:
     default_generator.set_state(new_state)
 
 
+@takes_out
 def rand(
     *shape: Any,
     size: Any = None,
@@ -59,6 +60,7 @@ def rand(
     return new_tensor(array, device, requires_grad)
 
 
+@takes_out
 def randn(
     *shape: Any,
     size: Any = None,
@@ -72,6 +74,7 @@ def randn(
     return new_tensor(array, device, requires_grad)
 
 
+@takes_out
 def randint(
     low: Any = 0,
     high: Any = None,
@@ -94,6 +97,7 @@ def randint(
     return new_tensor(array, device, requires_grad)
 
 
+@takes_out
 def randperm(
     n: int,
     *,
@@ -127,6 +131,7 @@ def randint_like(
     return randint(low, high, input.shape, dtype=numpy_dtype(dtype, input.dtype), **options)
 
 
+@takes_out
 def normal(
     mean: Any,
     std: Any = 1.0,

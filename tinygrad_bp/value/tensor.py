@@ -10,14 +10,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_bp.engine import Node, Version, clock
-from tinygrad_bp.ops import arithmetic as ops
 from tinygrad_bp.ops.products import matmul
 from tinygrad_bp.value import creation, devices, dtypes, grad_fn, gradients, hooks, printing, random
 from tinygrad_bp.value.apply import apply, as_operand
 from tinygrad_bp.value.base import Value
 from tinygrad_bp.value.functions import (
+    bitwise,
     comparison,
     conversion,
+    geometry,
     indexing,
     inplace,
     joining,
@@ -28,7 +29,6 @@ from tinygrad_bp.value.functions import (
     sorting,
 )
 from tinygrad_bp.value.missing import lacks
-from tinygrad_bp.value.mutation import update
 from tinygrad_bp.value.size import Size, axis_of
 from tinygrad_bp.value.views import View, current_node
 
@@ -38,8 +38,10 @@ T = TypeVar("T", bound="Tensor")
 class Tensor(
     Value,
     creation.Methods,
+    bitwise.Methods,
     comparison.Methods,
     conversion.Methods,
+    geometry.Methods,
     indexing.Methods,
     inplace.Methods,
     joining.Methods,
@@ -64,7 +66,8 @@ class Tensor(
     _idle_leaf: Node | None = None  # holds .grad and .label while it needs no gradient
 
     device = devices.CPU
-    is_cuda = False
+    is_cpu = True
+    is_cuda = is_sparse = False
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
         given = args[0] if args else None
@@ -246,6 +249,8 @@ class Tensor(
         """The number of dimensions."""
         return self._array.ndim
 
+    ndimension = dim
+
     def is_contiguous(self) -> bool:
         """Whether the entries lie in row order in memory."""
         return self._array.flags.c_contiguous
@@ -258,6 +263,11 @@ class Tensor(
         """How many entries apart in memory the neighbours along each dimension, or one, are."""
         strides = tuple(step // self._array.itemsize for step in self._array.strides)
         return strides if dim is None else strides[axis_of(dim, self.ndim)]
+
+    def storage_offset(self) -> int:
+        """How many entries into its block of memory the first entry lies."""
+        block = self._array.base if isinstance(self._array.base, np.ndarray) else self._array
+        return (self.data_ptr() - block.ctypes.data) // self._array.itemsize
 
     def data_ptr(self) -> int:
         """The address of the first entry, which shows whether two tensors share memory."""
@@ -272,6 +282,9 @@ class Tensor(
 
     def __iter__(self) -> Iterator[Tensor]:
         return (self[position] for position in range(len(self)))
+
+    def __reversed__(self) -> Tensor:
+        return self.flip(0)
 
     def __contains__(self, number: Any) -> bool:
         return bool((self == number).any())
@@ -299,27 +312,6 @@ class Tensor(
     def __rmatmul__(self, other: Any) -> Any:
         return apply(matmul, other, self)
 
-    def __and__(self, other: Any) -> Tensor:
-        return apply(ops.bitwise_and, self, other)
-
-    def __or__(self, other: Any) -> Tensor:
-        return apply(ops.bitwise_or, self, other)
-
-    def __xor__(self, other: Any) -> Tensor:
-        return apply(ops.bitwise_xor, self, other)
-
-    def __iand__(self, other: Any) -> Tensor:
-        return update(self, Tensor.__and__, other)
-
-    def __ior__(self, other: Any) -> Tensor:
-        return update(self, Tensor.__or__, other)
-
-    def __ixor__(self, other: Any) -> Tensor:
-        return update(self, Tensor.__xor__, other)
-
-    def __invert__(self) -> Tensor:
-        return apply(ops.bitwise_not, self)
-
     def __reduce__(self) -> tuple[Any, ...]:
         """A copy is a leaf of the same class, with the same numbers, gradient and label."""
         state = {name: value for name, value in vars(self).items() if name != "_idle_leaf"}
@@ -340,7 +332,6 @@ class Tensor(
     if not TYPE_CHECKING:
         __getattr__ = staticmethod(lacks("Tensor"))
 
-    __rand__, __ror__, __rxor__ = __and__, __or__, __xor__
     __iadd__ = inplace.add_
     __isub__ = inplace.sub_
     __imul__ = inplace.mul_
@@ -363,6 +354,7 @@ class Tensor(
     grad_fn = property(grad_fn.grad_fn)
     register_hook = hooks.register_hook
     retain_grad = hooks.retain_grad
+    retains_grad = property(hooks.retains_grad)
 
 
 def _rebuild(cls: type[T], array: NDArray[Any]) -> T:

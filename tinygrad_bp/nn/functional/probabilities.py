@@ -46,8 +46,10 @@ def binary_cross_entropy_with_logits(
     logit, target = _same_shape("binary_cross_entropy_with_logits", input, target)
     each = apply(binary_losses.from_logit, logit, target)
     if pos_weight is not None:
+        pos_weight = Tensor._of(pos_weight, each.dtype).to(each.dtype)
         safe = where((logit == -math.inf) & (target == 0), 0, logit)
-        each = each + (pos_weight - 1) * target * apply(binary_losses.from_logit, safe, 1)
+        if_positive = apply(binary_losses.from_logit, safe, safe.new_ones(()))
+        each = each + (pos_weight - 1) * target * if_positive
     loss = _finish(each, weight, chosen_reduction(size_average, reduce, reduction))
     return named(loss, "BinaryCrossEntropyWithLogitsBackward0")
 
@@ -98,7 +100,7 @@ def _require_probabilities(tensor: Tensor, role: str, fix: str) -> None:
 
 
 def _finish(each: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
-    weighted = each if weight is None else each * weight
+    weighted = each if weight is None else each * Tensor._of(weight, each.dtype).to(each.dtype)
     if weighted.shape != each.shape:
         raise RuntimeError(
             f"the weight would stretch losses of shape {tuple(each.shape)} to "

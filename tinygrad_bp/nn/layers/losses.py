@@ -183,9 +183,22 @@ class CrossEntropyLoss(_WeightedLoss):
         )
 
 
+class CosineSimilarity(Module):
+    """The cosine of the angle between each pair of vectors along `dim`."""
+
+    def __init__(self, dim: int = 1, eps: float = 1e-8) -> None:
+        self.dim = dim
+        self.eps = eps
+
+    def forward(self, x1: Tensor, x2: Tensor) -> Tensor:
+        """The cosines, from −1 to 1."""
+        return F.cosine_similarity(x1, x2, self.dim, self.eps)
+
+
 __all__ = [
     "BCELoss",
     "BCEWithLogitsLoss",
+    "CosineSimilarity",
     "CrossEntropyLoss",
     "HuberLoss",
     "KLDivLoss",

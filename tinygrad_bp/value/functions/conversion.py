@@ -52,6 +52,21 @@ def contiguous(input: Tensor) -> Tensor:
     return input if input._array.flags.c_contiguous else apply(ops.copy, input, order="C")
 
 
+def resize_(input: Tensor, *shape: Any) -> Tensor:
+    """Give the tensor itself a new shape, dropping entries from its end or adding zeros."""
+    if input.requires_grad:
+        raise RuntimeError("a tensor that requires grad cannot be resized; use .reshape(...)")
+    if not input.is_contiguous():
+        raise RuntimeError("resize_ needs entries in row order; call .contiguous() first")
+    resized, entries = input.new_zeros(*shape), input.view(-1)
+    if resized.numel() <= len(entries):
+        resized = entries[: resized.numel()].view(resized.shape)
+    else:
+        resized.view(-1)[: len(entries)] = entries
+    input.data = resized
+    return input
+
+
 def to(
     input: Tensor,
     *targets: Any,
@@ -126,6 +141,7 @@ class Methods:
     item = item
     numel = nelement = numel
     numpy = numpy
+    resize_ = resize_
     to = to
     tolist = tolist
 
@@ -162,6 +178,10 @@ class Methods:
     def byte(self: Any) -> Tensor:
         """The tensor as uint8."""
         return to(self, dtype=dtypes.uint8)
+
+    def char(self: Any) -> Tensor:
+        """The tensor as int8."""
+        return to(self, dtype=dtypes.int8)
 
     def short(self: Any) -> Tensor:
         """The tensor as int16."""
