@@ -9,7 +9,8 @@ import json
 import sys
 import time
 
-from benchmarks.workloads import WORKLOADS, Training
+from benchmarks.training import Training
+from benchmarks.workloads import WORKLOADS
 
 COMPARED_STEPS = 4  # enough for the gradients, the update and the momentum to show in the loss
 STRETCH = 100  # steps between rewinds, so that training never converges into denormal numbers

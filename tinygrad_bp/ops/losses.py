@@ -7,8 +7,6 @@ import numpy as np
 from tinygrad_bp.engine import JointOp, Op
 from tinygrad_bp.ops.constants import constant
 from tinygrad_bp.ops.products import dot
-from tinygrad_bp.ops.softmax import log_softmax as log_softmax
-from tinygrad_bp.ops.softmax import softmax as softmax
 
 
 def _squared_error(a: Any, b: Any, scale: float) -> Any:

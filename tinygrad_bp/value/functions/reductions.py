@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.engine import Op
-from tinygrad_bp.ops import losses
 from tinygrad_bp.ops import reductions as ops
+from tinygrad_bp.ops import softmax as softmax_ops
 from tinygrad_bp.value import dtypes
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions.arithmetic import maximum, minimum
@@ -115,14 +115,14 @@ def any(input: Tensor, dim: Dims = None, keepdim: bool = False) -> Tensor:
 def softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """exp(input), scaled to sum to 1 along `dim`."""
     scores = input if dtype is None else input.to(dtype)
-    return apply(losses.softmax, scores, axis=axis_of(dim, input.ndim))
+    return apply(softmax_ops.softmax, scores, axis=axis_of(dim, input.ndim))
 
 
 @common_keywords
 def log_softmax(input: Tensor, dim: int, dtype: Any = None) -> Tensor:
     """The logarithm of `softmax`, found without overflow."""
     scores = input if dtype is None else input.to(dtype)
-    return apply(losses.log_softmax, scores, axis=axis_of(dim, input.ndim))
+    return apply(softmax_ops.log_softmax, scores, axis=axis_of(dim, input.ndim))
 
 
 def _truth(op: Op, input: Tensor, dim: Dims, keepdim: bool) -> Tensor:
