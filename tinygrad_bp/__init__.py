@@ -51,6 +51,7 @@ from tinygrad_bp.value.functions.shapes import *
 from tinygrad_bp.value.functions.sorting import *
 from tinygrad_bp.value.generator import Generator, default_generator
 from tinygrad_bp.value.limits import finfo, iinfo
+from tinygrad_bp.value.memory_formats import contiguous_format, preserve_format
 from tinygrad_bp.value.missing import lacks
 from tinygrad_bp.value.printing import set_printoptions
 from tinygrad_bp.value.random import (

@@ -55,6 +55,8 @@ lib.cross(lib.rand(3), lib.rand(3)); c.matrix_power(3); c.matrix_power(-2)
 lib.set_float32_matmul_precision("highest"); lib.use_deterministic_algorithms(False)
 lib.nn.init.eye_(lib.empty(2, 3)); lib.nn.init.xavier_uniform(c); F.pairwise_distance(c, c.T)
 lib.nn.CosineSimilarity(0)(c, c.T); F.binary_cross_entropy_with_logits(c, c, pos_weight=c.double())
+lib.zeros_like(x, memory_format=lib.preserve_format)
+c.T.clone(memory_format=lib.contiguous_format).stride()
 (2 * x).grad_fn.next_functions; (1 + x).grad_fn.next_functions
 F.linear(x.exp(), x, v).grad_fn.next_functions
 F.linear(c, x, v).grad_fn.next_functions[2][0].next_functions[0][0].variable

@@ -15,6 +15,7 @@ from tinygrad_bp.value.apply import QUIET, borrow, refuse_pytorch, wrap
 from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.dtypes import dtype_of_number, get_default_dtype, numpy_dtype
 from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.memory_formats import numpy_order
 from tinygrad_bp.value.size import Size, integers_from
 
 if TYPE_CHECKING:
@@ -193,8 +194,11 @@ def ones(
 empty = zeros
 
 
-def full_like(input: Tensor, fill_value: Any, *, dtype: Any = None, **options: Any) -> Tensor:
-    """`fill_value` in the shape of `input` and, unless told otherwise, its dtype."""
+def full_like(
+    input: Tensor, fill_value: Any, *, dtype: Any = None, memory_format: Any = None, **options: Any
+) -> Tensor:
+    """`fill_value` in the shape of `input` and, unless told otherwise, its dtype; in row order."""
+    numpy_order(memory_format)  # refuses an unknown one
     return full(input.shape, fill_value, dtype=numpy_dtype(dtype, input.dtype), **options)
 
 

@@ -13,6 +13,7 @@ from tinygrad_bp.ops import shapes as ops
 from tinygrad_bp.value import devices, dtypes
 from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.dtypes import numpy_dtype
+from tinygrad_bp.value.memory_formats import numpy_order
 from tinygrad_bp.value.tensor_types import TENSOR_TYPES, dtype_named
 
 if TYPE_CHECKING:
@@ -42,9 +43,9 @@ def is_floating_point(input: Tensor) -> bool:
     return input._array.dtype.kind == "f"
 
 
-def clone(input: Tensor) -> Tensor:
+def clone(input: Tensor, *, memory_format: Any = None) -> Tensor:
     """A copy that stays in the graph."""
-    return apply(ops.copy, input, order="K")
+    return apply(ops.copy, input, order=numpy_order(memory_format))
 
 
 def contiguous(input: Tensor) -> Tensor:
