@@ -84,18 +84,10 @@ def run(op, spelling, sample, library, precise=False):
         first = first.clone()  # a leaf may not be written to
     seed(library)
     result = call(library, spelling, first, args, kwargs)
-    if op.name == "svd":
-        result = without_signs(*result)
     seen = observe(library, result, {f"tracked[{i}]": t for i, t in enumerate(inputs.tracked)})
     if is_in_place(spelling):
         seen["the updated tensor"] = numbers(first)
     return specified_part(op, sample, seen)
-
-
-def without_signs(u, s, v):
-    """Each pair of singular vectors may be negated, and those past the last value are arbitrary."""
-    left, right = u[..., : s.shape[-1]], v[..., : s.shape[-1]]
-    return tuple(u.shape), tuple(v.shape), s, left.abs(), right.abs(), left @ right.mT
 
 
 def specified_part(op, sample, seen):
