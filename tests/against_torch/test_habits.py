@@ -22,6 +22,8 @@ F.mse_loss(x, c); F.mse_loss(x, c, size_average=False); F.l1_loss(x, c); F.smoot
 F.cross_entropy(x, labels); F.cross_entropy(x, labels, reduction="none"); F.nll_loss(x, labels)
 F.binary_cross_entropy(x, c); F.binary_cross_entropy_with_logits(x, c); F.huber_loss(x, c)
 F.normalize(x); lib.where(x > 0.5, x, c); (x * 1).add_(1); x.grad_fn; (x * 2).grad_fn
+lib.autograd.grad((x**2).sum(), x, create_graph=True); c.add_(-0.1, c * c); c.addcmul_(2, c, c)
+lib.optim.SGD([x], lr=0.1).state_dict()
 (x * 2).grad_fn.next_functions; (x * 2).grad_fn.next_functions[0][0].variable
 """
 

@@ -109,7 +109,8 @@ class Optimizer:
         """The settings and the state, with each parameter replaced by its number."""
         numbers = {parameter: number for number, parameter in enumerate(self._parameters())}
         groups = [
-            {**group, "params": [numbers[parameter] for parameter in group["params"]]}
+            {name: setting for name, setting in group.items() if name != "params"}
+            | {"params": [numbers[parameter] for parameter in group["params"]]}
             for group in self.param_groups
         ]
         # A subclass may also keep state under names of its own.

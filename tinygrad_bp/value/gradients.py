@@ -11,6 +11,7 @@ import numpy as np
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, Step, ancestors, backpropagate, mode
 from tinygrad_bp.value.apply import SMALL, wrap
+from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.higher_order import send_back_recorded
 from tinygrad_bp.value.nan_gradients import blame_nan, has_nan, numbers_of
 from tinygrad_bp.value.scalar_node import ScalarNode
@@ -206,8 +207,10 @@ def _own(gradient: Any, taken: set[int]) -> Any:
         if gradient.base is None and gradient.flags.c_contiguous and id(gradient) not in taken:
             taken.add(id(gradient))
             return wrap(gradient)
-    elif isinstance(gradient, kinds.Value):
-        return gradient.clone() if isinstance(gradient, kinds.Tensor) else gradient
+    elif isinstance(gradient, kinds.Tensor):
+        return named(gradient.clone(), gradient.grad_fn.name() if gradient.grad_fn else "")
+    elif isinstance(gradient, kinds.Scalar):
+        return gradient
     return wrap(np.array(gradient, order="C"))
 
 

@@ -26,13 +26,17 @@ def zero_(input: Tensor) -> Tensor:
     return copy_(input, 0)
 
 
-def add_(input: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
-    """`add`, in place."""
+def add_(input: Tensor, other: Any, *older: Any, alpha: float = 1) -> Tensor:
+    """`add`, in place. Older programs write add_(alpha, other)."""
+    if older:
+        alpha, other = other, *older
     return update(input, arithmetic.add, other, alpha=alpha)
 
 
-def sub_(input: Tensor, other: Any, *, alpha: float = 1) -> Tensor:
-    """`sub`, in place."""
+def sub_(input: Tensor, other: Any, *older: Any, alpha: float = 1) -> Tensor:
+    """`sub`, in place. Older programs write sub_(alpha, other)."""
+    if older:
+        alpha, other = other, *older
     return update(input, arithmetic.sub, other, alpha=alpha)
 
 
@@ -173,13 +177,17 @@ def lerp_(input: Tensor, end: Any, weight: Any) -> Tensor:
     return update(input, arithmetic.lerp, end, weight)
 
 
-def addcmul_(input: Tensor, tensor1: Any, tensor2: Any, *, value: float = 1) -> Tensor:
-    """`addcmul`, in place."""
+def addcmul_(input: Tensor, tensor1: Any, tensor2: Any, *older: Any, value: float = 1) -> Tensor:
+    """`addcmul`, in place. Older programs put `value` first."""
+    if older:
+        value, tensor1, tensor2 = tensor1, tensor2, *older
     return update(input, arithmetic.addcmul, tensor1, tensor2, value=value)
 
 
-def addcdiv_(input: Tensor, tensor1: Any, tensor2: Any, *, value: float = 1) -> Tensor:
-    """`addcdiv`, in place."""
+def addcdiv_(input: Tensor, tensor1: Any, tensor2: Any, *older: Any, value: float = 1) -> Tensor:
+    """`addcdiv`, in place. Older programs put `value` first."""
+    if older:
+        value, tensor1, tensor2 = tensor1, tensor2, *older
     return update(input, arithmetic.addcdiv, tensor1, tensor2, value=value)
 
 

@@ -47,7 +47,10 @@ def sum(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = 
 @common_keywords
 def mean(input: Tensor, dim: Dims = None, keepdim: bool = False, *, dtype: Any = None) -> Tensor:
     """The mean over `dim`, or over everything."""
-    return reduce(ops.mean, input if dtype is None else input.to(dtype), dim, keepdim)
+    terms = input if dtype is None else input.to(dtype)
+    if not terms.dtype.is_floating_point:
+        raise RuntimeError(f"mean needs floats, not {terms.dtype}; write .float().mean()")
+    return reduce(ops.mean, terms, dim, keepdim)
 
 
 @common_keywords
