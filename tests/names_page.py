@@ -18,15 +18,16 @@ Change `torch` to `tinygrad_bp` in a program's imports, or leave it as it is and
 tinygrad-bp run script.py [arguments]
 ```
 
-There `torch` and its submodules mean ours. Packages built on PyTorch, such as torchvision, cannot be used.
+There `torch` and its submodules mean ours. Packages built on PyTorch, such as torchvision, cannot
+be used.
 
-These are all the public names, the few of our own among them. They have PyTorch 2.13's parameters, defaults and
-results, apart from [the differences](differences.md).
+These are all the public names, the few of our own among them. They have PyTorch 2.13's parameters,
+defaults and results, apart from [the differences](differences.md).
 """
 
 PLACES = """
 Tensor autograd autograd.functional nn nn.Module nn.functional nn.init nn.utils optim
-optim.lr_scheduler utils.data linalg testing cuda accelerator backends.mps
+optim.Optimizer optim.lr_scheduler utils.data linalg testing cuda accelerator backends.mps
 """
 
 
