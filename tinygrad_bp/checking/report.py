@@ -4,14 +4,30 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from tinygrad_bp.checking.differences import UNKNOWN
 from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.checking.judging import GRAVITY, Finding, Verdict, entry_name
 
+if TYPE_CHECKING:
+    from tinygrad_bp.checking.recording import Recording
+    from tinygrad_bp.engine import Node
+
 ROWS = 20
 WIDTH = 100
 _MARKS = {"pass": "ok", "fail": "WRONG", "unsure": "unsure"}
+
+
+@dataclass(frozen=True)
+class Place:
+    """Where a quantity stands in the graph, and what part it has in the error."""
+
+    node: Node | None = None
+    inherited: bool = False  # wrong only because a wrong one was carried back correctly
+    line: int | None = None  # the forward line where the error enters
+    source: str = ""
 
 
 class Report:
@@ -25,11 +41,20 @@ class Report:
     """
 
     def __init__(
-        self, findings: Sequence[Finding], notes: Sequence[str] = (), doubt: str = ""
+        self,
+        findings: Sequence[Finding],
+        notes: Sequence[str] = (),
+        doubt: str = "",
+        *,
+        mistake: str | None = None,
+        places: dict[str, Place] | None = None,
+        recording: Recording | None = None,
     ) -> None:
         self.findings = list(findings)
         self.notes = list(notes)
-        self.mistake: str | None = None
+        self.mistake = mistake
+        self.places = places or {}
+        self.recording = recording
         self.first_wrong: str | None = None
         self.verdict: Verdict = "unsure" if doubt else "pass"
         self.reason = doubt
