@@ -75,9 +75,12 @@ def to(
     device: Any = None,
     non_blocking: bool = False,
     copy: bool = False,
+    memory_format: Any = None,
 ) -> Tensor:
     """The tensor in another dtype, or in that of another tensor; itself if nothing changes."""
-    for target in targets:
+    switches = [target for target in targets if isinstance(target, bool)]  # non_blocking, copy
+    copy = copy or switches[1:] == [True]
+    for target in targets[: len(targets) - len(switches)]:
         if isinstance(target, kinds.Tensor):
             dtype = target.dtype
         elif isinstance(target, str | int | devices.device):
@@ -86,9 +89,11 @@ def to(
             dtype = target
     devices.require_cpu(device)
     wanted = numpy_dtype(dtype, input._array.dtype)
-    if wanted == input._array.dtype:
-        return clone(input) if copy else input
-    return apply(ops.cast, input if wanted.kind == "f" else detach(input), dtype=wanted)
+    if wanted != input._array.dtype:
+        input = apply(ops.cast, input if wanted.kind == "f" else detach(input), dtype=wanted)
+    elif copy:
+        input = clone(input)
+    return contiguous(input) if numpy_order(memory_format) == "C" else input
 
 
 def item(input: Tensor) -> Any:
@@ -164,41 +169,41 @@ class Methods:
             return to(self, dtype=dtype_named(dtype))
         return next(name for name, its_dtype in TENSOR_TYPES.items() if its_dtype is self.dtype)
 
-    def half(self: Any) -> Tensor:
+    def half(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as float16."""
-        return to(self, dtype=dtypes.float16)
+        return to(self, dtypes.float16, memory_format=memory_format)
 
-    def float(self: Any) -> Tensor:
+    def float(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as float32."""
-        return to(self, dtype=dtypes.float32)
+        return to(self, dtypes.float32, memory_format=memory_format)
 
-    def double(self: Any) -> Tensor:
+    def double(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as float64."""
-        return to(self, dtype=dtypes.float64)
+        return to(self, dtypes.float64, memory_format=memory_format)
 
-    def byte(self: Any) -> Tensor:
+    def byte(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as uint8."""
-        return to(self, dtype=dtypes.uint8)
+        return to(self, dtypes.uint8, memory_format=memory_format)
 
-    def char(self: Any) -> Tensor:
+    def char(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as int8."""
-        return to(self, dtype=dtypes.int8)
+        return to(self, dtypes.int8, memory_format=memory_format)
 
-    def short(self: Any) -> Tensor:
+    def short(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as int16."""
-        return to(self, dtype=dtypes.int16)
+        return to(self, dtypes.int16, memory_format=memory_format)
 
-    def int(self: Any) -> Tensor:
+    def int(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as int32."""
-        return to(self, dtype=dtypes.int32)
+        return to(self, dtypes.int32, memory_format=memory_format)
 
-    def long(self: Any) -> Tensor:
+    def long(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as int64."""
-        return to(self, dtype=dtypes.int64)
+        return to(self, dtypes.int64, memory_format=memory_format)
 
-    def bool(self: Any) -> Tensor:
+    def bool(self: Any, memory_format: Any = None) -> Tensor:
         """The tensor as bool."""
-        return to(self, dtype=dtypes.bool)
+        return to(self, dtypes.bool, memory_format=memory_format)
 
 
 __all__ = ["clone", "detach", "is_floating_point", "numel"]
