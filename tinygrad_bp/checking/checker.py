@@ -3,23 +3,22 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.checking import claims, tracing
+from tinygrad_bp.checking import claims
+from tinygrad_bp.checking.diagnosis import diagnose
 from tinygrad_bp.checking.differences import measure_noise
-from tinygrad_bp.checking.inputs import Array, epsilon_of
+from tinygrad_bp.checking.inputs import Arguments, Array, epsilon_of
 from tinygrad_bp.checking.judging import Conditions, Finding, Quantity, judge
-from tinygrad_bp.checking.program import Program
+from tinygrad_bp.checking.program import Program, isolated
 from tinygrad_bp.checking.recording import Recording
 from tinygrad_bp.checking.report import Report
-from tinygrad_bp.checking.state import State
-from tinygrad_bp.engine import enable_grad
-from tinygrad_bp.value.apply import MIXING_ALLOWED
+from tinygrad_bp.engine import Node
 
 
 def check(f: Callable[..., Any], inputs: Any, grad: Any = None) -> Report:
@@ -36,23 +35,8 @@ def check(f: Callable[..., Any], inputs: Any, grad: Any = None) -> Report:
     >>> check(lambda x: np.sum(x**2), ([1.0, 2.0],), lambda x: 2 * x).verdict
     'pass'
     """
-    if not callable(f):
-        raise TypeError(
-            f"check takes the function that computes the loss, not a {type(f).__name__}"
-        )
-    state = State()
-    # The inputs become float64, while the data and layers that f closes over may be float32.
-    mixing = MIXING_ALLOWED.set(True)
-    try:
-        with np.errstate(all="ignore"), enable_grad():
-            program = Program(f, inputs, state)
-            try:
-                return _check(program, grad)
-            finally:
-                program.loss_at()  # whatever f stores, as in self.hidden = ..., ends up unnudged
-    finally:
-        MIXING_ALLOWED.reset(mixing)
-        state.restore()
+    with isolated(f, inputs) as program:
+        return _check(program, grad)
 
 
 def _check(program: Program, grad: Any) -> Report:
@@ -65,9 +49,10 @@ def _check(program: Program, grad: Any) -> Report:
     notes: list[str] = []
     recording = _record(program, notes)
     quantities = _inputs(program, recording)
+    nodes = {q.name: recording.leaves[i] for i, q in enumerate(quantities)} if recording else {}
     doubt = ""
     if grad is not None:
-        quantities, doubt = _claimed(program, recording, quantities, grad, notes)
+        quantities, doubt = _claimed(program, recording, quantities, grad, notes, nodes)
     elif recording is None:
         return Report([], notes, "there is no automatic gradient to check, and no grad was given")
     quantities.sort(key=lambda quantity: -quantity.position)
@@ -87,7 +72,11 @@ def _check(program: Program, grad: Any) -> Report:
             "every gradient is zero here, as behind a dead ReLU, so a wrong formula would look "
             "right too; try other inputs"
         )
-    return Report(findings, notes, doubt)
+    if recording is None:
+        return Report(findings, notes, doubt)
+    # A replay goes by autodiff's rules, so it is worth nothing where they are refuted.
+    mistake, places = diagnose(recording, [] if refuted else findings, nodes)
+    return Report(findings, notes, doubt, mistake=mistake, places=places, recording=recording)
 
 
 def _record(program: Program, notes: list[str]) -> Recording | None:
@@ -126,26 +115,30 @@ def _inputs(program: Program, recording: Recording | None) -> list[Quantity]:
     return quantities
 
 
-def _intermediate(
-    name: str, program: Program, recording: Recording, inputs: list[Quantity]
-) -> Quantity:
+def _intermediate(name: str, recording: Recording, inputs: list[Quantity]) -> Quantity:
     node, value = recording.named[name]
     if node in recording.leaves:  # another name for an input
         return replace(inputs[recording.leaves.index(node)], name=name)
-    moment = recording.moments.get(node.order)
-
-    def loss_after(nudge: Array) -> float:
-        watcher = tracing.nudging(recording.moments[node.order], nudge)
-        return program.loss_at(form=recording.form, watcher=watcher) - recording.loss + program.loss
-
     return Quantity(
         name,
         value.astype(np.float64),
-        loss_after if moment else None,
+        partial(recording.loss_after, node) if recording.can_nudge(node) else None,
         recording.gradient(node),
         epsilon=inputs[0].epsilon,
         position=recording.position(node),
     )
+
+
+def _means_input(hand: Array, parameter: Quantity, last: Quantity) -> bool:
+    """Whether the gradient given for a rebound parameter can only be that of the input."""
+
+    def fit(quantity: Quantity) -> int:
+        right = np.squeeze(np.asarray(quantity.automatic))
+        if right.shape != hand.squeeze().shape:
+            return 0
+        return 1 + np.allclose(hand.squeeze(), right, 1e-4, 1e-6 * np.abs(right).max(initial=0))
+
+    return fit(parameter) > fit(last) or fit(parameter) == 2
 
 
 def _claimed(
@@ -154,8 +147,12 @@ def _claimed(
     inputs: list[Quantity],
     grad: Any,
     notes: list[str],
+    nodes: dict[str, Node],
 ) -> tuple[list[Quantity], str]:
-    """The quantities that the user gave gradients for, and a doubt if some cannot be found."""
+    """The quantities that the user gave gradients for, and a doubt if some cannot be found.
+
+    The node of each intermediate is added to `nodes`.
+    """
     by_name = {quantity.name: quantity for quantity in inputs}
     known = dict.fromkeys([*by_name, *(recording.named if recording else ())])
     given = program.call(grad) if callable(grad) else grad
@@ -173,10 +170,13 @@ def _claimed(
 
     # Gradients that were computed beforehand carry the rounding of the inputs as they were given.
     epsilon = 0.0 if callable(grad) else max(leaf.epsilon for leaf in program.inputs.leaves)
+    may_be_rebound = isinstance(given, Mapping) and isinstance(program.inputs, Arguments)
     quantities = []
     for name, hand in hands.items():
-        if recording and name not in by_name:
-            by_name[name] = _intermediate(name, program, recording, inputs)
+        if recording and name in recording.named and (name not in by_name or may_be_rebound):
+            last = _intermediate(name, recording, inputs)
+            if name not in by_name or not _means_input(hand, by_name[name], last):
+                by_name[name], nodes[name] = last, recording.named[name][0]
         quantity = by_name[name]
         shape = quantity.value.shape
         if hand.shape != shape and hand.squeeze().shape == quantity.value.squeeze().shape:

@@ -7,48 +7,24 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from tinygrad_bp.checking.compositions import COMPOSED, SPECIAL
 from tinygrad_bp.ops import indexing
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.functions.einsum import einsum
 from tinygrad_bp.value.numpy_functions import FUNCTIONS, INSPECTORS, REDUCTIONS, UFUNCS
 
-
-def _variance(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
-    squares = np.sum((a - np.mean(a, axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
-    return squares / (a.size // squares.size - ddof)
-
-
-def _norm(x: Any, *, axis: Any = None, keepdims: bool = False) -> Any:
-    return np.sqrt(np.sum(x * x, axis, keepdims=keepdims))
-
-
-def _logaddexp(a: Any, b: Any) -> Any:
-    top = np.maximum(_numbers(a), _numbers(b))
-    return top + np.log(np.exp(a - top) + np.exp(b - top))
-
-
-# Functions that have no op of their own, in terms of those that have.
-_COMPOSED: dict[Any, Callable[..., Any]] = {
-    np.positive: lambda x: x * 1,
-    np.reciprocal: lambda x: 1 / x,
-    np.log2: lambda x: np.log(x) / np.log(2),
-    np.log10: lambda x: np.log(x) / np.log(10),
-    np.log1p: lambda x: np.log(1 + x),
-    np.expm1: lambda x: np.exp(x) - 1,
-    np.tan: lambda x: np.sin(x) / np.cos(x),
-    np.sinh: lambda x: (np.exp(x) - np.exp(-x)) / 2,
-    np.cosh: lambda x: (np.exp(x) + np.exp(-x)) / 2,
-    np.logaddexp: _logaddexp,
-    np.var: _variance,
-    np.std: lambda *args, **options: np.sqrt(_variance(*args, **options)),
-    np.linalg.norm: _norm,
-    np.zeros_like: lambda a: Recorded(wrap(np.zeros(a.shape))),
-    np.ones_like: lambda a: Recorded(wrap(np.ones(a.shape))),
+_BLANKS = (np.zeros_like, np.ones_like, np.empty_like)  # which the code may go on to write into
+_FUNCTIONS: dict[Any, Callable[..., Any]] = {
+    **FUNCTIONS,
+    np.einsum: lambda equation, *operands, optimize=False: einsum(
+        equation, *[x if isinstance(x, Tensor) else wrap(np.array(x, float)) for x in operands]
+    ),
 }
 
 
@@ -59,8 +35,15 @@ def _method(function: Callable[..., Any]) -> Callable[..., Any]:
 class Recorded(NDArrayOperatorsMixin):
     """An array with NumPy's meanings, whose `tensor` holds its place in the graph."""
 
-    def __init__(self, tensor: Tensor) -> None:
+    def __init__(self, tensor: Tensor, part_of: tuple[Recorded, Any] | None = None) -> None:
         self.tensor = tensor
+        self._part_of = part_of  # the array and the index that this is a view of
+
+    def _become(self, tensor: Tensor) -> None:
+        self.tensor = tensor
+        if self._part_of:  # as in z[i][j] = ...
+            whole, index = self._part_of
+            whole[index] = self
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         (target,) = options.pop("out", (None,))
@@ -68,35 +51,43 @@ class Recorded(NDArrayOperatorsMixin):
             result = getattr(ufunc, method)(*inputs, **options)
             if not isinstance(target, Recorded) or target.ndim == 0:
                 return result  # `total += x` binds the name to it
-            target.tensor = result.tensor
+            target._become(gathered(result).tensor)
             return target
         if method == "reduce" and ufunc in REDUCTIONS:
             return Recorded(REDUCTIONS[ufunc](*_tensors(inputs), **{"axis": 0, **options}))
         if method == "__call__" and not options:
-            if ufunc in _COMPOSED:
-                return _COMPOSED[ufunc](*inputs)
+            operands = [_unlisted(x) for x in inputs]
+            if composed := COMPOSED.get(ufunc) or SPECIAL.get(ufunc.__name__):
+                return composed(*operands)
             if ufunc in UFUNCS:
-                operands = [np.array(x) if isinstance(x, list | tuple) else x for x in inputs]
                 return Recorded(apply(UFUNCS[ufunc], *_tensors(operands)))
             result = ufunc(*_numbers(inputs))
-            if result.dtype.kind in "biu":  # a comparison has no gradient to lose
+            if result.dtype.kind in "biu" or not is_tracked(inputs):  # no gradient to lose
                 return result
         raise TypeError(f"np.{ufunc.__name__} has no derivative rule here")
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if function in _COMPOSED:
-            return _COMPOSED[function](*args, **options)
-        if function in INSPECTORS:
-            return function(*_numbers(args), **options)
-        if function not in FUNCTIONS:
+        if function in _BLANKS:
+            blank = function(*_numbers(args), **options)
+            return Recorded(wrap(blank)) if blank.dtype.kind == "f" else blank
+        if function in INSPECTORS or not is_tracked([args, list(options.values())]):
+            return function(*_numbers(args), **{k: _numbers(v) for k, v in options.items()})
+        if function in COMPOSED:
+            return COMPOSED[function](*args, **options)
+        if function not in _FUNCTIONS:
             raise TypeError(f"np.{function.__name__} has no derivative rule here")
-        return Recorded(FUNCTIONS[function](*_tensors(args), **options))
+        if function in (np.concatenate, np.stack):
+            args = ([gathered(part) for part in args[0]], *args[1:])
+        return Recorded(_FUNCTIONS[function](*_tensors(args), **options))
 
     def __getitem__(self, index: Any) -> Recorded:
-        return Recorded(apply(indexing.select, self.tensor, index=_as_index(index)))
+        part = apply(indexing.select, self.tensor, index=_as_index(index))
+        is_view = part.ndim > 0 and np.may_share_memory(part._array, self.tensor._array)
+        return Recorded(part, (self, index) if is_view else None)
 
     def __setitem__(self, index: Any, values: Any) -> None:
-        self.tensor = apply(indexing.assign, self.tensor, _tensors(values), index=_as_index(index))
+        values = _tensors(_unlisted(values))
+        self._become(apply(indexing.assign, self.tensor, values, index=_as_index(index)))
 
     def __len__(self) -> int:
         return len(self.tensor._array)
@@ -110,12 +101,17 @@ class Recorded(NDArrayOperatorsMixin):
     def __format__(self, spec: str) -> str:
         return format(self.tensor._array, spec)
 
-    def __float__(self) -> NoReturn:
-        raise TypeError("it makes a plain float, as float(x), math.exp(x) and array[i] = x do")
+    def __float__(self) -> float:
+        if is_tracked(self):
+            raise TypeError("it makes a plain float, as float(x), x.item() and math.exp(x) do")
+        return float(self.tensor._array)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NoReturn:
-        raise TypeError("it makes a plain array, as np.array(x) and np.asarray(x) do")
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        if is_tracked(self):
+            raise TypeError("it makes a plain array, as np.array(x) and np.asarray(x) do")
+        return np.array(self.tensor._array, dtype)
 
+    item = __float__
     shape = property(operator.attrgetter("tensor._array.shape"))
     ndim = property(operator.attrgetter("tensor._array.ndim"))
     size = property(operator.attrgetter("tensor._array.size"))
@@ -145,11 +141,36 @@ class Recorded(NDArrayOperatorsMixin):
     max = _method(np.max)
     mean = _method(np.mean)
     min = _method(np.min)
+    repeat = _method(np.repeat)
     squeeze = _method(np.squeeze)
     std = _method(np.std)
     sum = _method(np.sum)
     swapaxes = _method(np.swapaxes)
     var = _method(np.var)
+
+
+def is_tracked(nest: Any) -> bool:
+    """Whether this is, or holds, a recorded array that depends on the inputs."""
+    if type(nest) in (list, tuple):
+        return any(map(is_tracked, nest))
+    return isinstance(nest, Recorded) and nest.tensor.requires_grad
+
+
+def gathered(nest: Any) -> Any:
+    """As np.array: one recorded array of numbers, arrays, recorded arrays or lists of them."""
+    if isinstance(nest, Recorded):
+        return nest
+    return np.stack([gathered(x) for x in nest]) if is_tracked(nest) else _constant(nest)
+
+
+def _constant(numbers: Any) -> Recorded:
+    return Recorded(wrap(np.array(numbers, np.float64)))
+
+
+def _unlisted(operand: Any) -> Any:
+    if not isinstance(operand, list | tuple):
+        return operand
+    return gathered(operand) if is_tracked(operand) else np.array(operand)
 
 
 def _tensors(nest: Any) -> Any:

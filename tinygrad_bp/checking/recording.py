@@ -3,15 +3,23 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
 
 from tinygrad_bp.checking.inputs import Array, Form, epsilon_of, numbers_of
 from tinygrad_bp.checking.program import Program, loss_of, node_of
-from tinygrad_bp.checking.tracing import Trace
+from tinygrad_bp.checking.stand_in import standing_in
+from tinygrad_bp.checking.tracing import Call, Trace, nudging
 from tinygrad_bp.engine import Dropped, Node, backpropagate, clock, no_grad
-from tinygrad_bp.ops import elementwise, selection
+from tinygrad_bp.ops import windows
+
+_CORNERED = {
+    *("relu", "leaky_relu", "abs", "hardtanh", "clamp", "clamp_min", "clamp_max"),
+    *("maximum", "minimum", "max", "min", "max_pool"),
+}
 
 
 class Recording:
@@ -19,17 +27,18 @@ class Recording:
 
     leaves     the node of each leaf of the inputs
     named      the node and the numbers of each variable that depends on the inputs
-    moments    when each node came to be, for `tracing.nudging`
     gradients  the gradient of each node that leads to the loss
     """
 
     def __init__(self, program: Program) -> None:
         self.form: Form = "recorded" if program.form == "plain" else "values"
+        self._program = program
         self._start = next(clock)
-        trace = Trace()
-        result, self.leaves = program.run(form=self.form, watcher=trace.watching())
+        self._with_stand_ins = False
+        result, self.leaves = self._record()
+        trace = self._trace
         self.loss = loss_of(result)
-        self.moments = trace.moments
+        self._right: dict[Node, Array] = {}
         self.named: dict[str, tuple[Node, Array]] = {
             name: (node_of(value), numbers_of(value))
             for name, value in trace.named_values().items()
@@ -41,6 +50,53 @@ class Recording:
             with no_grad():
                 self.gradients = dict(backpropagate({root: np.ones(root.shape)}, self._step))
 
+    def _record(self) -> tuple[Any, list[Any]]:
+        """Run the code. If it leaves the graph, try again with stand-ins for its numpy."""
+        self._trace = Trace()
+        try:
+            return self._program.run(form=self.form, watcher=self._under(self._trace.watching()))
+        except (TypeError, ValueError):
+            if self.form == "values" or self._with_stand_ins:
+                raise
+        self._with_stand_ins = True
+        return self._record()
+
+    @contextmanager
+    def _under(self, watcher: Any) -> Iterator[None]:
+        with standing_in(self._program.f) if self._with_stand_ins else nullcontext(), watcher:
+            yield
+
+    def can_nudge(self, node: Node) -> bool:
+        """Whether the node was seen being made."""
+        return node.order in self._trace.moments
+
+    def loss_after(self, node: Node, nudge: Array) -> float:
+        """The loss of another run, in which `nudge` is added to this node as it is made."""
+        watcher = self._under(nudging(self._trace.moments[node.order], nudge))
+        return (
+            self._program.loss_at(form=self.form, watcher=watcher) - self.loss + self._program.loss
+        )
+
+    def value(self, node: Node) -> Array:
+        """The numbers of a node as it was made, in float64; NaN if they were never seen."""
+        if node.op and node.order in self._trace.arrays:
+            return np.asarray(self._trace.arrays[node.order])
+        if node in self.leaves:
+            return self._program.point[self.leaves.index(node)]
+        kept = node.values[0]
+        return np.full(node.shape, np.nan if isinstance(kept, Dropped) else kept, np.float64)
+
+    def calls(self, node: Node) -> tuple[Call, ...]:
+        """The user's functions that were running when the node was made, the outermost first."""
+        return self._trace.calls.get(node.order, ()) if node.op else ()
+
+    def names(self) -> dict[Node, str]:
+        """The best name of each node that has one. `zs[1]` tells more than a loop's `z`."""
+        ranked = sorted(self.named, key=lambda name: not name.endswith("]"))
+        names = {self.named[name][0]: name for name in reversed(ranked)}
+        leaves = zip(self.leaves, self._program.inputs.leaves, strict=True)
+        return names | {node: leaf.name for node, leaf in leaves}
+
     def _step(self, node: Node, gradient: Any) -> list[tuple[Node, Any]]:
         if node.order < self._start:
             return []  # made before the run, so it is a constant here
@@ -51,7 +107,9 @@ class Recording:
 
     def gradient(self, node: Node) -> Array:
         """The automatic gradient of a node, in float64."""
-        return np.array(self.gradients.get(node, np.zeros(node.shape)), np.float64)
+        if node not in self._right:
+            self._right[node] = np.array(self.gradients.get(node, np.zeros(node.shape)), np.float64)
+        return self._right[node]
 
     def position(self, node: Node) -> float:
         """Where the node stands in the forward pass. An input stands just before its first use."""
@@ -73,13 +131,29 @@ class Recording:
                     total = math.hypot(total, epsilon_of(np.asarray(value)) * effect)
         return total
 
-    def corners(self) -> float:
-        """How many entries sit exactly on the corner of a relu, abs, maximum or minimum."""
-        count = 0
-        for node in self.gradients:
-            if node.op in (elementwise.relu, elementwise.abs, selection.maximum, selection.minimum):
-                _, first, second, *_ = (*node.values, 0)
-                if isinstance(first, Dropped):
-                    return math.inf  # the graph has not kept the numbers
-                count += int(np.count_nonzero(first == second))
-        return count
+    def corners(self) -> int:
+        """How many entries sit exactly on a corner, as of a relu, a clamp or a tied maximum."""
+        return sum(self._corners(node) for node in self.gradients if node.order > self._start)
+
+    def _corners(self, node: Node) -> int:
+        name = node.op.name if node.op else ""
+        if name not in _CORNERED:
+            return 0
+        x, *others = [
+            kept if parent is None else self.value(parent)
+            for parent, kept in zip(node.parents, node.values[1:], strict=True)
+        ]
+        if name == "max_pool":
+            window = node.options["window"]
+            candidates = windows.patches(x, window, -np.inf)
+            places = tuple(range(1, x.ndim - 1))
+            return _ties(candidates, places, np.max)
+        if name in ("max", "min"):
+            return _ties(x, node.options["axis"], np.max if name == "max" else np.min)
+        limits = [node.options["low"], node.options["high"]] if name == "hardtanh" else others
+        return sum(int(np.count_nonzero(x == limit)) for limit in limits or [0])
+
+
+def _ties(x: Array, axes: tuple[int, ...], extreme: Any) -> int:
+    """How many of the extremes along these axes are reached more than once."""
+    return int(np.count_nonzero(np.sum(x == extreme(x, axes, keepdims=True), axes) > 1))

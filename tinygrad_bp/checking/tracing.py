@@ -9,8 +9,10 @@ from __future__ import annotations
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import FrameType, ModuleType
-from typing import Any
+from types import CodeType, FrameType, ModuleType
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tinygrad_bp.checking.recorder import Recorded
 from tinygrad_bp.checking.state import State
@@ -23,6 +25,15 @@ _STATEFUL_CALLS = (Module.__call__.__code__, Generator.words.__code__)
 _DEPTH = 4  # as in self.layers[0].cache["z"]
 
 Watcher = Callable[[FrameType, Any], None]
+
+
+class Call(NamedTuple):
+    """Where one run of one of the user's functions has got to."""
+
+    run: int
+    code: CodeType
+    line: int
+    offset: int  # of the instruction, which tells apart the calls on one line
 
 
 @contextmanager
@@ -47,7 +58,12 @@ def _watching(on_call: Watcher | None = None, on_return: Watcher | None = None) 
 
 
 def _is_users(frame: FrameType) -> bool:
-    return str(frame.f_globals.get("__name__")).partition(".")[0] not in _LIBRARIES
+    return is_users_module(frame.f_globals.get("__name__"))
+
+
+def is_users_module(name: str | None) -> bool:
+    """Whether a module is neither ours, nor NumPy, nor of the standard library."""
+    return str(name).partition(".")[0] not in _LIBRARIES
 
 
 def saving_into(state: State) -> Any:
@@ -59,7 +75,7 @@ def saving_into(state: State) -> Any:
         elif _is_users(frame):
             named = [frame.f_globals.get(name) for name in frame.f_code.co_names]
             for thing in (*frame.f_locals.values(), *named):
-                for part in (thing, *_attributes(thing).values()):
+                for part in (thing, *attributes(thing).values()):
                     if not isinstance(part, Module):  # which may be only half built
                         state.keep(part)
 
@@ -67,30 +83,56 @@ def saving_into(state: State) -> Any:
 
 
 class Trace:
-    """The variables of one run, and when each node of its graph first came out of a function."""
+    """What one run shows: its variables, and how each node first came out of a function.
+
+    moments, calls and arrays are by the node's order.
+    """
 
     def __init__(self) -> None:
-        self.variables: dict[str, Any] = {}
-        self.moments: dict[int, int] = {}  # by the node's order
+        self.variables: dict[str, Any] = {}  # those of the last function to return stand last
+        self.moments: dict[int, int] = {}
+        self.calls: dict[int, tuple[Call, ...]] = {}  # the outermost first
+        self.arrays: dict[int, Any] = {}  # the graph itself keeps only what its rules read
+        self._runs: dict[FrameType, int] = {}  # the user's functions that have yet to return
         self._count = 0
+        self._started = 0
 
     def watching(self) -> Any:
         """The context to run the code in."""
-        return _watching(on_return=self._on_return)
+        return _watching(self._on_call, self._on_return)
+
+    def _on_call(self, frame: FrameType, _: Any) -> None:
+        if _is_users(frame):
+            self._started += 1
+            self._runs[frame] = self._started
 
     def _on_return(self, frame: FrameType, result: Any) -> None:
         if isinstance(result, Value):
             self._count += 1
             if isinstance(result, Scalar):
-                self.moments.setdefault(result._order, self._count)
-            elif result._node is not None:
-                self.moments.setdefault(result._node.order, self._count)
-        if _is_users(frame):
+                self._note(result._order, result.data)
+            elif isinstance(result, Tensor) and result._node is not None:
+                self._note(result._node.order, result._array)
+        if self._runs.pop(frame, None):
             # A caller returns after its helpers, so its own names win.
-            self.variables.update(frame.f_locals)
+            for name, thing in reversed(list(frame.f_locals.items())):
+                self.variables.pop(name, None)
+                self.variables[name] = thing
+
+    def _note(self, order: int, numbers: Any) -> None:
+        if order not in self.moments:
+            self.moments[order] = self._count
+            self.arrays[order] = np.array(numbers, np.float64)
+            self.calls[order] = tuple(
+                Call(run, frame.f_code, frame.f_lineno, frame.f_lasti)
+                for frame, run in self._runs.items()
+            )
 
     def named_values(self) -> dict[str, Value]:
-        """The Values in the graph that the variables hold, under names such as `zs[0]`."""
+        """The Values in the graph that the variables hold, under names such as `zs[0]`.
+
+        The names of outer functions come first.
+        """
         found: dict[str, Value] = {}
 
         def search(name: str, thing: Any, depth: int) -> None:
@@ -101,10 +143,10 @@ class Trace:
             elif depth < _DEPTH:
                 for suffix, part in parts_of(thing).items():
                     search(name + suffix, part, depth + 1)
-                for attribute, part in _attributes(thing).items():
+                for attribute, part in attributes(thing).items():
                     search(f"{name}.{attribute}", part, depth + 1)
 
-        for name, thing in self.variables.items():
+        for name, thing in reversed(self.variables.items()):
             if name.isidentifier():
                 search(name, thing, 0)
         return found
@@ -139,5 +181,6 @@ def parts_of(thing: Any) -> dict[str, Any]:
     return {}
 
 
-def _attributes(thing: Any) -> dict[str, Any]:
+def attributes(thing: Any) -> dict[str, Any]:
+    """The attributes of an instance, by name."""
     return {} if isinstance(thing, type | ModuleType) else dict(getattr(thing, "__dict__", {}))
