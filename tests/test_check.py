@@ -45,7 +45,7 @@ def test_the_first_wrong_gradient_is_found_in_backward_order(kind):
     wrong = by_hand(*WEIGHTS, slope=lambda a: a * (1 - a))
     report = tb.check(loss, tuple(map(kind, WEIGHTS)), wrong)
     assert not report
-    assert (report.verdict, report.first_wrong, report.mistake) == ("fail", "z1", None)
+    assert (report.verdict, report.first_wrong) == ("fail", "z1")
     assert [name for name, verdict in verdicts(report).items() if verdict == "fail"] == ["z1", "W1"]
 
 
@@ -53,8 +53,60 @@ def test_the_table_has_three_columns_and_fits_a_screen():
     lines = str(tb.check(loss, WEIGHTS, by_hand)).splitlines()
     assert len(lines) <= 24
     assert max(map(len, lines)) <= 100
-    row = next(line for line in lines if line.startswith("z1[0, 0]")).split()
-    assert list(map(float, row[2:5])) == pytest.approx([by_hand(*WEIGHTS)["z1"][0, 0]] * 3)
+    row = next(line for line in lines if line.startswith("z1[")).split()
+    entry = by_hand(*WEIGHTS)["z1"][int(row[0][3]), int(row[1][0])]
+    assert list(map(float, row[2:5])) == pytest.approx([entry] * 3)
+
+
+def without_slope():
+    return tb.check(loss, WEIGHTS, by_hand(*WEIGHTS, slope=lambda a: 1))
+
+
+def test_a_failure_leads_with_the_verdict_the_mistake_and_the_line():
+    report = without_slope()
+    lines = [" ".join(line.split()) for line in str(report).splitlines()]
+    assert lines[0] == "FAIL: going backward, z1 is the first wrong gradient"
+    assert lines[1] == f"Mistake: {report.mistake}"
+    assert lines[2] == f"Line {loss.__code__.co_firstlineno + 2}: a1 = np.tanh(z1)"
+    assert lines[4:6] == ["Right: z2, W2, a1", "Wrong: z1"]
+    assert lines[6].startswith("Inherited: W1")
+    assert {line.split()[-1] for line in lines if line.startswith("W1[")} == {"inherited"}
+
+
+def test_pytest_shows_the_diagnosis_for_a_bare_assert():
+    with pytest.raises(AssertionError) as failure:
+        assert without_slope()
+    shown = str(failure.value).splitlines()[0]
+    assert without_slope().mistake in shown
+    assert "a1 = np.tanh(z1)" in shown
+
+
+def test_a_small_check_shows_every_entry():
+    report = tb.check(lambda a, b: np.sum(a**2) + np.sum(b**3), (X[:3], X[:5] @ WEIGHTS[0]))
+    assert str(report).count(" ok") == 26
+
+
+def test_many_tensors_with_long_names_fit_a_screen():
+    weights = {f"{'long_' * 30}{k}": X[0] + k for k in range(60)}
+    hand = {name: 2 * w * (1 + (k > 40)) for k, (name, w) in enumerate(weights.items())}
+    for grad in hand, None:
+        report = tb.check(lambda p: sum(w @ w for w in p.values()), (weights,), grad and (grad,))
+        lines = str(report).splitlines()
+        assert len(lines) <= 24
+        assert max(map(len, lines)) <= 100
+        assert len(repr(report)) <= 240
+
+
+def test_names_and_source_stay_text_in_a_notebook():
+    def f(p):
+        a = np.tanh(p["<script>"])  # <img src=x>
+        return a * a
+
+    page = tb.check(f, ({"<script>": 0.5},), ({"<script>": 2 * np.tanh(0.5)},))._repr_html_()
+    assert "<table" in page
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    assert "<img" not in page
 
 
 @pytest.mark.parametrize(
@@ -208,6 +260,32 @@ def test_nothing_is_changed(by):
     assert snapshot() == before
     with pytest.raises(RuntimeError, match="dtype"):
         model.linear(x.double())
+
+
+class Reader(nn.Module):
+    def __init__(self, kind):
+        super().__init__()
+        self.embedding = nn.Embedding(5, 3)
+        self.cells = kind(3, 4, num_layers=2, dropout=0.3, batch_first=True)
+
+    def forward(self, x):
+        return self.cells(self.embedding((x[:, 0, 0] > 0).long()))[0][:, -1]
+
+
+def convolutional():
+    return nn.Sequential(
+        *(nn.Conv2d(1, 4, 3, padding=1), nn.BatchNorm2d(4), nn.ReLU(inplace=True)),
+        *(nn.MaxPool2d(2), nn.Dropout(0.3), nn.Flatten(), nn.Linear(36, 4)),
+    )
+
+
+@pytest.mark.parametrize("make", [convolutional, lambda: Reader(nn.LSTM), lambda: Reader(nn.GRU)])
+def test_real_models_pass_and_are_left_unchanged(make):
+    tb.manual_seed(0)
+    model, x = make(), tb.randn(4, 1, 6, 6)
+    before = {name: value.tolist() for name, value in model.state_dict().items()}
+    assert tb.check(lambda: nn.functional.cross_entropy(model(x), tb.arange(4)), model)
+    assert {name: value.tolist() for name, value in model.state_dict().items()} == before
 
 
 def test_functions_that_write_to_their_arguments_get_copies():

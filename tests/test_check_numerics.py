@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import tinygrad_bp as tb
+from tests.hard_gradients import build
 
 V = np.random.default_rng(0).normal(size=5)
 
@@ -59,6 +60,23 @@ def test_the_error_bound_holds(name):
 )
 def test_any_slope_between_the_sides_of_a_kink_passes(slope, verdict):
     assert tb.check(lambda x: relu(x).sum(), ([0.0, 1.0],), ([slope, 1],)).verdict == verdict
+
+
+@pytest.mark.parametrize("seed", [0, 35])
+def test_the_hard_gradients(seed):
+    reports = [(case, tb.check(case.f, case.inputs, case.grad)) for case in build(seed)]
+    misjudged = [c.name for c, r in reports if r.verdict == ("fail" if c.correct else "pass")]
+    assert misjudged == []
+    assert sum(report.verdict == "unsure" for _, report in reports) <= 2
+
+
+def test_a_sampled_gradient_that_autodiff_shares_is_still_measured():
+    def f(a, b):
+        return (a * a).sum() + (b * b).sum() + 1e-3 * b[7].detach()
+
+    a, b = (tb.Value(np.linspace(1, 2, 30)) for _ in "ab")
+    for grad in {"a": 2 * a, "b": 2 * b}, {"b": 2 * b}, None:
+        assert "b[7]" in tb.check(f, (a, b), grad).reason
 
 
 def test_coinciding_kinks_raise_no_alarm():

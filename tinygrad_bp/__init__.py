@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from tinygrad_bp import accelerator, autograd, backends, cuda, linalg, nn, optim, testing, utils
 from tinygrad_bp.backends.switches import *
 from tinygrad_bp.checking import Report, check
+from tinygrad_bp.checking.steps import check_step
 from tinygrad_bp.checkpoint import *
 from tinygrad_bp.drawing import draw
 from tinygrad_bp.engine import (

@@ -4,17 +4,27 @@ from __future__ import annotations
 
 import textwrap
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.checking.inputs import Array, numbers_of
+from tinygrad_bp.checking.inputs import Array, Recovered, numbers_of
 from tinygrad_bp.checking.tracing import parts_of
 from tinygrad_bp.value import Tensor, Value
 
 
+@dataclass
+class OfInputs:
+    """Gradients under names that mean the inputs, even where `f` binds such a name again."""
+
+    gradients: dict[str, Any]
+
+
 def by_name(grad: Any, inputs: Sequence[str], known: Collection[str]) -> dict[str, Any]:
     """`grad` as a dict. What is not one already holds a gradient for each input, in order."""
+    if isinstance(grad, OfInputs):
+        return grad.gradients
     if isinstance(grad, Mapping):
         return {str(name).replace('"', "'"): gradient for name, gradient in grad.items()}
     if grad is None:
@@ -59,6 +69,8 @@ class UnknownName(ValueError):
 
 
 def _as_array(name: str, gradient: Any) -> Array:
+    if isinstance(gradient, Recovered):
+        return gradient
     try:
         array = numbers_of(gradient)
     except ValueError:  # rows of unequal lengths

@@ -36,6 +36,15 @@ def epsilon_of(array: Array) -> float:
     return float(np.finfo(array.dtype if array.dtype.kind == "f" else np.float64).eps)
 
 
+class Recovered(np.ndarray[Any, Any]):
+    """A gradient worked out from a change in the weights. Each entry may be off by its `blur`."""
+
+    blur: Array
+
+    def __array_finalize__(self, source: Any) -> None:
+        self.blur = getattr(source, "blur", np.zeros(()))
+
+
 @dataclass
 class Leaf:
     """One input, or one array within an input."""
@@ -114,6 +123,21 @@ class Arguments:
         arguments = fill(None, self._layout)
         yield arguments, [item.tensor if isinstance(item, Recorded) else item for item in made]
 
+    def found_in(self, arguments: Sequence[Any]) -> dict[str, Any]:
+        """What stands in each leaf's place in things laid out like the first few inputs."""
+
+        def search(layout: Any, thing: Any) -> Iterator[tuple[str, Any]]:
+            if isinstance(layout, Leaf):
+                yield layout.name, thing
+            elif isinstance(layout, dict) and isinstance(thing, dict):
+                for key in layout.keys() & thing.keys():
+                    yield from search(layout[key], thing[key])
+            elif _is_sequence(layout) and _is_sequence(thing):
+                for pair in zip(layout, thing, strict=False):
+                    yield from search(*pair)
+
+        return dict(search(self._layout, arguments))
+
 
 class Parameters:
     """The parameters of a Module. Each run finds other numbers in them, for its duration."""
@@ -136,6 +160,15 @@ class Parameters:
         finally:
             for pair in zip(parameters, doubles, strict=True):
                 _swap(*pair)
+
+    def found_in(self, arguments: Sequence[Any]) -> dict[str, Any]:
+        """The things, under the names of the first few parameters."""
+        return dict(zip(self.names, arguments, strict=False))
+
+
+def _is_sequence(thing: Any) -> bool:
+    is_objects = isinstance(thing, np.ndarray) and thing.dtype == object
+    return is_objects or isinstance(thing, list | tuple)
 
 
 def _swap(a: Any, b: Any) -> None:
@@ -162,9 +195,7 @@ def _rebuilt(thing: Any, change: Callable[[Any, Any], Any]) -> Any:
 def _values_in(thing: Any) -> Iterator[Value]:
     if isinstance(thing, Value):
         yield thing
-    elif isinstance(thing, list | tuple | dict) or getattr(thing, "dtype", None) == np.dtype(
-        object
-    ):
+    elif isinstance(thing, dict) or _is_sequence(thing):
         for item in thing.values() if isinstance(thing, dict) else thing:
             yield from _values_in(item)
 

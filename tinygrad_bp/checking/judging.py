@@ -14,15 +14,16 @@ from typing import Literal
 import numpy as np
 
 from tinygrad_bp.checking.differences import EPSILON, UNKNOWN, Line, Slope
-from tinygrad_bp.checking.inputs import Array
+from tinygrad_bp.checking.inputs import Array, Recovered
 
 Verdict = Literal["pass", "fail", "unsure"]
 GRAVITY: tuple[Verdict, ...] = ("pass", "unsure", "fail")
 
 SHARP = 1e-5  # finite differences acquit on their own only if they are good to this fraction
 EVERY_ENTRY = 32  # larger gradients are measured along random directions, and at suspect entries
-DIRECTIONS = 3
-SHOWN = 3  # how many entries of a large gradient are measured for the table in any case
+DIRECTIONS = 3  # or just one, where autodiff vouches for every entry
+WHOLE_TABLE = 30  # a check of so few entries measures and shows them all
+SHOWN = 3  # how many entries of a sampled gradient are measured for the table, while it has room
 
 
 @dataclass
@@ -36,6 +37,14 @@ class Quantity:
     hand: Array | None = None
     epsilon: float = EPSILON  # the rounding of the arithmetic that found the gradients
     position: float = 0.0  # in the forward pass
+    blur: Array | float = 0.0  # how far each entry of `hand` may be from what the user computed
+
+    def __post_init__(self) -> None:
+        if isinstance(self.hand, Recovered):
+            self.blur, self.hand = self.hand.blur, np.asarray(self.hand)
+            # Whatever compares whole gradients allows some hundreds of epsilons for rounding.
+            lost = np.max(self.blur, initial=0) / (np.abs(self.hand).max(initial=0) or math.inf)
+            self.epsilon = max(self.epsilon, min(float(lost) / 100, 1e-5))
 
 
 @dataclass
@@ -63,6 +72,7 @@ class Conditions:
     largest: float  # the magnitude of the largest gradient entry
     one_corner: bool  # the point is known to lie on a single kink
     trust_autodiff: bool = True
+    spare_rows: int = WHOLE_TABLE  # entries that may yet be measured just to be shown
 
 
 def judge(quantity: Quantity, conditions: Conditions) -> Finding:
@@ -75,6 +85,7 @@ def judge(quantity: Quantity, conditions: Conditions) -> Finding:
         finding.note("fail", f"its gradient has shape {claim.shape}, not {quantity.value.shape}")
     elif claim.size:
         _Trial(finding, claim.ravel(), quantity.loss_after, conditions).hold()
+        conditions.spare_rows -= len(finding.entries)
     return finding
 
 
@@ -104,27 +115,37 @@ class _Trial:
         self.largest = float(sizes.max())
         relative = max(1e-8, 1000 * quantity.epsilon)
         self.slack = relative * sizes + 32 * quantity.epsilon * conditions.largest
+        self.slack += np.ravel(quantity.blur)
 
     def hold(self) -> None:
         size = self.claim.size
-        if size <= EVERY_ENTRY:
-            for index in range(size):
-                self.try_entry(index)
-            return
+        small = size <= EVERY_ENTRY
+        if size > self.conditions.spare_rows and not (small and self.witness is None):
+            self.try_sample()
+            if not (small and self.finding.verdict == "unsure"):
+                return
+            # A direction meets every kink and edge at once; single entries may each be clear.
+            self.finding.verdict, self.finding.reason = "pass", ""
+        for index in range(size):
+            self.try_entry(index)
 
+    def try_sample(self) -> None:
+        """Measure the suspect entries, the largest, and all at once along random directions."""
+        size = self.claim.size
+        shown = SHOWN if self.conditions.spare_rows > 0 else 1
         suspects = self.suspects()
         for index in suspects[:EVERY_ENTRY]:
-            if self.finding.verdict != "fail" or len(self.finding.entries) < SHOWN:
+            if self.finding.verdict != "fail" or len(self.finding.entries) < shown:
                 self.try_entry(int(index))
         if self.finding.verdict == "fail":
             return
-        for index in np.argsort(-np.abs(self.claim))[:SHOWN]:
+        for index in np.argsort(-np.abs(self.claim))[:shown]:
             self.try_entry(int(index))
         if len(suspects) > EVERY_ENTRY:
             self.finding.note("unsure", "too many entries differ from autodiff to measure each")
 
         random = np.random.default_rng(0)
-        for _ in range(DIRECTIONS):
+        for _ in range(DIRECTIONS if self.witness is None else 1):
             direction = random.choice([-1, 1], size) * random.uniform(0.5, 1, size)
             verdict, reason, _ = self.try_direction(direction, self.scale)
             if verdict == "fail":
@@ -155,7 +176,8 @@ class _Trial:
         direction[index] = 1
         verdict, reason, slope = self.try_direction(direction, _magnitude(self.value.flat[index]))
         self.finding.entries[index] = (verdict, slope)
-        self.finding.note(verdict, f"at {entry_name(self.finding.quantity, index)}, {reason}")
+        where = f"at {entry_name(self.finding.quantity, index)}, " if self.value.ndim else ""
+        self.finding.note(verdict, where + reason)
 
     def try_direction(self, direction: Array, start: float) -> tuple[Verdict, str, Slope]:
         moved = direction != 0  # 0 times a NaN elsewhere would spoil the sums

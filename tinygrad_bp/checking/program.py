@@ -3,17 +3,23 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from contextlib import nullcontext
-from typing import Any
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from typing import Any, TypeVar
+
+import numpy as np
 
 from tinygrad_bp.checking import tracing
 from tinygrad_bp.checking.inputs import Arguments, Array, Form, Parameters, numbers_of
 from tinygrad_bp.checking.recorder import Recorded
 from tinygrad_bp.checking.state import State
+from tinygrad_bp.engine import enable_grad
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor, Value
+from tinygrad_bp.value.apply import MIXING_ALLOWED
 from tinygrad_bp.value.views import current_node
+
+T = TypeVar("T")
 
 # What code raises when it is given the wrong kind of thing, or numbers outside its domain.
 _WRONG_KIND = (AttributeError, TypeError, IndexError)
@@ -84,14 +90,39 @@ class Program:
         except _OUT_OF_DOMAIN:
             return math.nan
 
-    def call(self, function: Callable[..., Any]) -> Any:
-        """Call another function of the same inputs, with the same random numbers."""
-        self._state.restore()
+    def call(self, function: Callable[..., T], point: Sequence[Array] | None = None) -> T:
+        """Call another function of the same inputs, with the same random numbers.
+
+        What it changes is saved first, except at another `point`: that is for reruns of `f`.
+        """
+        self._state.restore(self._streams if point else None)
         with (
-            self.inputs.holding(self.point, self.form) as (arguments, _),
-            tracing.saving_into(self._state),
+            self.inputs.holding(point or self.point, self.form) as (arguments, _),
+            nullcontext() if point else tracing.saving_into(self._state),
         ):
             return function(*arguments)
+
+
+@contextmanager
+def isolated(f: Callable[..., Any], inputs: Any) -> Iterator[Program]:
+    """The program of `f`, to be run at will. On leaving, all that the runs changed is put back."""
+    if not callable(f):
+        raise TypeError(
+            f"check takes the function that computes the loss, not a {type(f).__name__}"
+        )
+    state = State()
+    # The inputs become float64, while the data and layers that f closes over may be float32.
+    mixing = MIXING_ALLOWED.set(True)
+    try:
+        with np.errstate(all="ignore"), enable_grad():
+            program = Program(f, inputs, state)
+            try:
+                yield program
+            finally:
+                program.loss_at()  # whatever f stores, as in self.hidden = ..., ends up unnudged
+    finally:
+        MIXING_ALLOWED.reset(mixing)
+        state.restore()
 
 
 def node_of(thing: Any) -> Any:
