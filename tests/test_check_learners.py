@@ -59,3 +59,16 @@ def test_an_odd_mistake_is_placed_but_gets_no_name():
     report = programs.column_vectors("clipped")
     assert report.first_wrong == "zs[1]"
     assert report.mistake is None
+
+
+@pytest.mark.parametrize(
+    ("program", "slip", "name"),
+    [
+        (programs.softmax_in_place, "no mask", "hidden"),
+        (programs.parameter_and_cache_dicts, "Z1 for A1", "A1"),
+    ],
+)
+def test_a_mistake_is_told_by_a_real_name_not_a_throwaway(program, slip, name):
+    mistake = program(slip).mistake
+    assert name in mistake
+    assert not re.search(r"\b_\b", mistake)

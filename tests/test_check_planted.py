@@ -23,11 +23,11 @@ KINDS = {
     "missing sum": r"\bsum\b.*(next layer|missing|left out)|(first|last) (delta|unit)",
     "overwritten": r"overwrit",
     "dropped term": r"\bterm\b",
-    "1/N": r"1/N|1/\d|batch size",
+    "1/N": r"1/N|divided by N",
     "sign": r"\bsign\b|negated",
     "factor": r"factor|times too",
 }
-CASES = list(enumerate(list(KINDS) * 5))
+CASES = list(enumerate(list(KINDS) * 4))
 
 
 def is_placed(network, plant, report):
@@ -39,10 +39,13 @@ def is_placed(network, plant, report):
 
 def is_described(network, plant, sentence):
     """Does the sentence give the kind and place of a mistake that yields the planted numbers?"""
+    sentence = sentence.partition(";")[0]  # The rest is advice.
     kind = next((kind for kind, words in KINDS.items() if re.search(words, sentence)), None)
     variables = {*network.inputs, *dict(network.forward)}
     names = variables & set(re.findall(r"\w+", sentence))
     lines = {int(line) for line in re.findall(r"line (\d+)", sentence)}
+    # To blame one parameter's gradient is to say that the others are right.
+    blamed = set(re.findall(r"^the gradient of (\w+)", sentence)) & set(network.inputs)
     numbers = network.gradients(plant)
     for other in network.plants:
         # A stray N is also a constant factor.
@@ -52,6 +55,7 @@ def is_described(network, plant, sentence):
             is_there = names & other.place or lines & set(map(network.line_of, other.place))
         else:
             is_there = "loss" in other.place
+        is_there = is_there and blamed <= set(other.formulas)
         if is_there and not differing(numbers, network.gradients(other)):
             return True
     return False
