@@ -92,10 +92,15 @@ class Recording:
 
     def names(self) -> dict[Node, str]:
         """The best name of each node that has one. `zs[1]` tells more than a loop's `z`."""
-        ranked = sorted(self.named, key=lambda name: not name.endswith("]"))
+        ranked = sorted(filter(self._is_own_name, self.named), key=lambda name: "[" not in name)
         names = {self.named[name][0]: name for name in reversed(ranked)}
         leaves = zip(self.leaves, self._program.inputs.leaves, strict=True)
         return names | {node: leaf.name for node, leaf in leaves}
+
+    def _is_own_name(self, name: str) -> bool:
+        """False of the name that a value has only as the argument of some later function."""
+        runs = [call.run for call in self.calls(self.named[name][0])]
+        return not name.isidentifier() or self._trace.owners[name] in runs
 
     def _step(self, node: Node, gradient: Any) -> list[tuple[Node, Any]]:
         if node.order < self._start:

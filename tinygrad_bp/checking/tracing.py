@@ -1,12 +1,13 @@
 """Watching the user's code run: to learn its variables' names, and to nudge one on the way.
 
-Every Value comes out of some Python function. So "the nth Value to be returned" identifies an
+Every Value comes out of some Python function. So "the nth result of that function" identifies an
 intermediate from one run to the next, whatever the user's code does with it afterwards.
 """
 
 from __future__ import annotations
 
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from types import CodeType, FrameType, ModuleType
@@ -25,6 +26,7 @@ _STATEFUL_CALLS = (Module.__call__.__code__, Generator.words.__code__)
 _DEPTH = 4  # as in self.layers[0].cache["z"]
 
 Watcher = Callable[[FrameType, Any], None]
+Moment = tuple[CodeType, int]
 
 
 class Call(NamedTuple):
@@ -36,8 +38,7 @@ class Call(NamedTuple):
     offset: int  # of the instruction, which tells apart the calls on one line
 
 
-@contextmanager
-def _watching(on_call: Watcher | None = None, on_return: Watcher | None = None) -> Iterator[None]:
+def _watching(on_call: Watcher | None = None, on_return: Watcher | None = None) -> Any:
     def called(frame: FrameType, event: str, argument: Any) -> Any:
         frame.f_trace_lines = False
         if on_call:
@@ -49,6 +50,11 @@ def _watching(on_call: Watcher | None = None, on_return: Watcher | None = None) 
             on_return(frame, result)
         return returned
 
+    return _tracing(called)
+
+
+@contextmanager
+def _tracing(called: Callable[[FrameType, str, Any], Any]) -> Iterator[None]:
     earlier = sys.gettrace()
     sys.settrace(called)
     try:
@@ -90,11 +96,12 @@ class Trace:
 
     def __init__(self) -> None:
         self.variables: dict[str, Any] = {}  # those of the last function to return stand last
-        self.moments: dict[int, int] = {}
+        self.owners: dict[str, int] = {}  # the run of a function that each variable is from
+        self.moments: dict[int, Moment] = {}
         self.calls: dict[int, tuple[Call, ...]] = {}  # the outermost first
         self.arrays: dict[int, Any] = {}  # the graph itself keeps only what its rules read
         self._runs: dict[FrameType, int] = {}  # the user's functions that have yet to return
-        self._count = 0
+        self._results: Counter[int] = Counter()  # how many Values each function has returned
         self._started = 0
 
     def watching(self) -> Any:
@@ -108,20 +115,20 @@ class Trace:
 
     def _on_return(self, frame: FrameType, result: Any) -> None:
         if isinstance(result, Value):
-            self._count += 1
+            self._results[id(frame.f_code)] += 1
             if isinstance(result, Scalar):
-                self._note(result._order, result.data)
+                self._note(frame.f_code, result._order, result.data)
             elif isinstance(result, Tensor) and result._node is not None:
-                self._note(result._node.order, result._array)
-        if self._runs.pop(frame, None):
+                self._note(frame.f_code, result._node.order, result._array)
+        if run := self._runs.pop(frame, None):
             # A caller returns after its helpers, so its own names win.
             for name, thing in reversed(list(frame.f_locals.items())):
                 self.variables.pop(name, None)
-                self.variables[name] = thing
+                self.variables[name], self.owners[name] = thing, run
 
-    def _note(self, order: int, numbers: Any) -> None:
+    def _note(self, code: CodeType, order: int, numbers: Any) -> None:
         if order not in self.moments:
-            self.moments[order] = self._count
+            self.moments[order] = (code, self._results[id(code)])
             self.arrays[order] = np.array(numbers, np.float64)
             self.calls[order] = tuple(
                 Call(run, frame.f_code, frame.f_lineno, frame.f_lasti)
@@ -152,24 +159,30 @@ class Trace:
         return found
 
 
-def nudging(moment: int, nudge: Any) -> Any:
+def nudging(moment: Moment, nudge: Any) -> Any:
     """A context that adds `nudge` to the Value that comes out at a `Trace`'s moment."""
-    count = 0
+    code, remaining = moment
 
-    def on_return(frame: FrameType, result: Any) -> None:
-        nonlocal count
-        if not isinstance(result, Value):
-            return
-        count += 1
-        if count == moment:
-            if isinstance(result, Tensor):
-                result._array = result._array.copy()  # it may be a view of something else
-                result._array += nudge
-            else:
-                result.data += float(nudge)
-            sys.settrace(None)  # the rest runs at full speed
+    def called(frame: FrameType, event: str, _: Any) -> Any:
+        if frame.f_code is not code:
+            return None
+        frame.f_trace_lines = False
+        return returned
 
-    return _watching(on_return=on_return)
+    def returned(frame: FrameType, event: str, result: Any) -> Any:
+        nonlocal remaining
+        if event == "return" and isinstance(result, Value):
+            remaining -= 1
+            if remaining == 0:
+                if isinstance(result, Tensor):
+                    result._array = result._array.copy()  # it may be a view of something else
+                    result._array += nudge
+                else:
+                    result.data += float(nudge)
+                sys.settrace(None)  # the rest runs at full speed
+        return returned
+
+    return _tracing(called)
 
 
 def parts_of(thing: Any) -> dict[str, Any]:

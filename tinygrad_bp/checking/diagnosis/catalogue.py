@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from tinygrad_bp.checking.diagnosis import scalars
 from tinygrad_bp.checking.diagnosis.graph import Gradients, Step
 from tinygrad_bp.checking.diagnosis.spans import CURVES, Span
 from tinygrad_bp.checking.diagnosis.steps import Fork, Link, Network
@@ -134,6 +135,11 @@ _SUM_FIX = "; add up each next unit's delta times its own weight"
 _ONE_UNIT = _NO_SUM + "only the {variant} unit's delta comes back" + _SUM_FIX
 _ONE_DELTA = _NO_SUM + "the {variant} delta is multiplied by the sum of the weights" + _SUM_FIX
 _TRANSPOSED = "the gradient of {source} {line} is transposed; take its .T, or swap the factors"
+_SCALED = "the gradient of {source} {line} {scaled}"
+_DIAGONAL = (
+    "only the diagonal of the Jacobian of the softmax {at} is used; each output depends on every "
+    "input, so send back p * (g - sum(g * p)) for output p and gradient g"
+)
 _CONSTANTS = (
     "the {statistics} of the normalisation {line} {are} taken as constant; statistics depend on "
     "the input, so send the gradient back through them too"
@@ -183,12 +189,8 @@ CATALOGUE = [
         _slope(lambda s, g: CURVES[s.variant].of_output(s.a)),
         "the formula for " + _SLOPE + " is wrong: it is that of the {variant}; use {formula}",
     ),
-    Mistake(
-        Network.softmaxes,
-        _softmax(lambda s, g: g * s.a * (1 - s.a)),
-        "only the diagonal of the Jacobian of the softmax {at} is used; each output depends on "
-        "every input, so send back p * (g - sum(g * p)) for output p and gradient g",
-    ),
+    Mistake(Network.softmaxes, _softmax(lambda s, g: g * s.a * (1 - s.a)), _DIAGONAL),
+    Mistake(scalars.logits, lambda net, s, g: -s.off_diagonal(g), _DIAGONAL),
     Mistake(
         Network.softmaxes,
         _softmax(lambda s, g: g),
@@ -247,6 +249,7 @@ CATALOGUE = [
     ),
     # Paths that are lost
     Mistake(Network.statistics, _cut, _CONSTANTS),
+    Mistake(scalars.statistics, _cut, _CONSTANTS),
     Mistake(Network.fused_norms, _fixed_statistics, _CONSTANTS),
     Mistake(
         Network.distinct_terms,
@@ -298,8 +301,8 @@ CATALOGUE = [
         carried=False,
     ),
     Mistake(lambda net: net.terms, _arriving, "the gradient of {part} {line} {scaled}", "factor"),
-    Mistake(Network.claimed, _arriving, "the gradient of {source} {line} {scaled}", "factor"),
-    Mistake(Network.weighings, _share, "the gradient of {source} {line} {scaled}", "factor"),
+    Mistake(lambda net: [net.arrival(net.first)], _arriving, _SCALED, "factor"),
+    Mistake(Network.deltas, _arriving, _SCALED, "factor"),
     Mistake(lambda net: net.links, _passing, "the gradient {through} {scaled}", "factor"),
     Mistake(
         lambda net: net.spans,
@@ -307,6 +310,8 @@ CATALOGUE = [
         "the gradient through the {activation} {at} {scaled}",
         "factor",
     ),
+    Mistake(Network.claimed, _arriving, _SCALED, "factor"),
+    Mistake(Network.weighings, _share, _SCALED, "factor"),
     Mistake(
         _either(lambda net: net.links, "own", "whole"),
         _updated_early,

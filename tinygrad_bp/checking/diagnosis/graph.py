@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -54,13 +54,14 @@ class Graph:
         self.users: dict[Node, list[Node]] = defaultdict(list)
         self.weight: dict[Node, Node] = {}
         self.layer: dict[Node, int] = {}
+        self._own = {node: node for node in self.nodes}  # a Scalar makes a new node each time
         for node in self.nodes:
             self._enter(node)
+        self._slopes: dict[Node, list[tuple[Node, Any]]] = {}
         self._names = recording.names() | self.given
 
     def _enter(self, node: Node) -> None:
-        reached = self.recording.gradients
-        parents = list(dict.fromkeys(p for p in node.parents if p is not None and p in reached))
+        parents = list(dict.fromkeys(self._own[p] for p in node.parents if p in self._own))
         self.parents[node] = parents
         for parent in parents:
             self.users[parent].append(node)
@@ -72,15 +73,25 @@ class Graph:
         weighs = weighs and node.parents[0] != node.parents[1]  # W * W is a penalty
         self.layer[node] = max((self.layer[parent] for parent in parents), default=0) + weighs
 
+    def send_back(self, node: Node, gradient: Any) -> list[tuple[Node, Any]]:
+        """The chain rule at a node. That of a single number is worked out once, for all replays."""
+        if not self.parents[node]:
+            return []
+        if node.shape:
+            return node.send_back(gradient)
+        if node not in self._slopes:
+            shares = node.send_back(np.ones(()))
+            self._slopes[node] = [(self._own[p], np.asarray(share)[()]) for p, share in shares]
+        return [(parent, slope * gradient) for parent, slope in self._slopes[node]]
+
     def share(self, user: Node, source: Node, gradient: Array) -> Array:
         """What `user` sends back to `source` of its own `gradient`."""
-        needed = [parent == source for parent in user.parents]
-        shares = [np.asarray(share) for _, share in user.send_back(gradient, needed)]
+        shares = [np.asarray(share) for p, share in self.send_back(user, gradient) if p == source]
         return sum(shares, np.zeros(source.shape))
 
-    def downstream(self, node: Node) -> set[Node]:
-        """The node and all that are computed from it."""
-        found = {node}
+    def downstream(self, nodes: Iterable[Node]) -> set[Node]:
+        """These nodes and all that are computed from them."""
+        found = set(nodes)
         for other in self.nodes:
             if not found.isdisjoint(self.parents[other]):
                 found.add(other)

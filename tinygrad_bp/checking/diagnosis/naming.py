@@ -36,19 +36,17 @@ def find_mistake(net: Network, claims: Sequence[Claim], first: Claim) -> Replay 
 
 def _giving(net: Network, first: Claim) -> Iterator[Replay]:
     """Each replay that gives the first wrong gradient, found by replaying only as far as that."""
-    after = net.downstream(first.node)
-    position = net.recording.position(first.node)
     for mistake in CATALOGUE:
-        reach = after if mistake.carried else {first.node}
+        reach = net.after_first if mistake.carried else {first.node}
         amounts: dict[tuple[Step, ...], float | None] = {(): None}
         for group in groups(net, list(mistake.steps(net))):
             near = tuple(step for step in group if step.source in reach)
             if near not in amounts:
                 trial = Replay(net, mistake, near)
                 if mistake.unknown:
-                    fits = trial.fit(first, position)
+                    fits = trial.fit(first)
                 else:
-                    fits = first.matches(trial.run(position)(first.node))
+                    fits = first.matches(trial.run(net.after_first)(first.node))
                 amounts[near] = trial.amount if fits else None
             if (amount := amounts[near]) is not None:
                 yield Replay(net, mistake, group, amount)
@@ -85,5 +83,5 @@ def _only_cuts(replay: Replay, explained: Sequence[Claim]) -> bool:
 
 def first_part(replay: Replay) -> Replay:
     """The replay with just those steps that bear on the first wrong gradient."""
-    after = replay.net.downstream(replay.net.first)
+    after = replay.net.after_first
     return replace(replay, steps=[step for step in replay.steps if step.source in after])

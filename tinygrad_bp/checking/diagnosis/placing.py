@@ -49,7 +49,7 @@ def diagnose(
 
 def _claims(findings: Sequence[Finding], nodes: Mapping[str, Node]) -> list[Claim]:
     given = [
-        (quantity, quantity.hand, quantity.automatic, finding.verdict == "fail")
+        (quantity, np.asarray(quantity.hand), quantity.automatic, finding.verdict == "fail")
         for finding in findings
         if (quantity := finding.quantity).hand is not None and quantity.automatic is not None
     ]
@@ -83,7 +83,7 @@ def _carried_back(net: Network, claims: Sequence[Claim]) -> set[Claim]:
     hands |= {claim.node: claim.right for claim in claims if not claim.wrong}
 
     def step(node: Node, gradient: Any) -> list[tuple[Node, Any]]:
-        return node.send_back(hands.get(node, gradient)) if net.parents[node] else []
+        return net.send_back(node, hands.get(node, gradient))
 
     arrived = dict(backpropagate({net.loss: np.ones(net.loss.shape)}, step))
     return {c for c in claims if c.wrong and c.node in arrived and c.matches(arrived[c.node])}

@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from tinygrad_bp.checking.diagnosis.catalogue import Mistake
-from tinygrad_bp.checking.diagnosis.graph import Step
+from tinygrad_bp.checking.diagnosis.graph import Gradients, Step
 from tinygrad_bp.checking.diagnosis.steps import Network
 from tinygrad_bp.checking.inputs import Array
-from tinygrad_bp.engine import Node, backpropagate
+from tinygrad_bp.engine import Node
 
 
 @dataclass(eq=False)
@@ -58,45 +58,43 @@ class Replay:
     steps: Sequence[Step]
     amount: float = 1.0
 
-    def run(self, down_to: float = -math.inf) -> Callable[[Node], Array]:
-        """The gradients that result, for the nodes from the loss down to a position."""
+    def run(self, within: Container[Node] | None = None) -> Gradients:
+        """The gradients that result: of all nodes or, sooner, of those `within`."""
         right = self.net.recording.gradient
-        spoiled: dict[Node, Array] = {}
-
-        def gradient(node: Node) -> Array:
-            return spoiled[node] if node in spoiled else right(node)
-
         if not self.mistake.carried:
             shown = {s.source: self.mistake.error(self.net, s, right) for s in self.steps}
-            spoiled.update(shown)
-            return gradient
+            return lambda node: shown[node] if node in shown else right(node)
+
+        errors: dict[Node, Any] = {}
+
+        def gradient(node: Node) -> Array:
+            return np.asarray(right(node) + errors.get(node, 0.0))
 
         # The backward pass is linear, so only the errors need to be carried back.
         steps_to = defaultdict(list)
         for step in self.steps:
             steps_to[step.source].append(step)
-        errors: dict[Node, Any] = {}
-
-        def carry(node: Node, _: Any) -> list[tuple[Node, Any]]:
-            wanted = node.order > down_to and self.net.parents[node]
-            return node.send_back(errors[node]) if wanted else []
-
-        for node, error in backpropagate({n: np.zeros(n.shape) for n in steps_to}, carry):
-            spoiled[node] = right(node) + error
+        for node in reversed(self.net.nodes):
+            error = errors.get(node)
+            if error is None and node not in steps_to:
+                continue
+            errors[node] = error = 0.0 if error is None else error
             for step in steps_to.get(node, ()):
                 error = error + self.amount * self.mistake.error(self.net, step, gradient)
-            errors[node] = np.asarray(error)
-            spoiled[node] = right(node) + error
+            errors[node] = error
+            for parent, share in self.net.send_back(node, error):
+                if within is None or parent in within:
+                    errors[parent] = errors[parent] + share if parent in errors else share
         return gradient
 
-    def fit(self, claim: Claim, down_to: float) -> bool:
+    def fit(self, claim: Claim) -> bool:
         """Find the amount that gives the claim's numbers, by the secant method."""
         if claim.hand.shape != claim.right.shape:
             return False
         before, reached = 0.0, claim.right
         self.amount = -0.5
         for _ in range(12):
-            gradient = self.run(down_to)(claim.node)
+            gradient = self.run(self.net.after_first)(claim.node)
             if before and claim.matches(gradient):
                 return True
             rise, missing = (gradient - reached) / (self.amount - before), claim.hand - gradient

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,11 +11,26 @@ from numpy.polynomial.chebyshev import chebvander
 from tinygrad_bp.checking.diagnosis.catalogue import Mistake
 from tinygrad_bp.checking.diagnosis.graph import Gradients
 from tinygrad_bp.checking.diagnosis.replay import Claim, Replay, groups
-from tinygrad_bp.checking.diagnosis.spans import Span
+from tinygrad_bp.checking.diagnosis.spans import CURVES, Span
 from tinygrad_bp.checking.diagnosis.steps import Network
 from tinygrad_bp.checking.inputs import Array
+from tinygrad_bp.engine import ancestors
 
 _DEGREE = 14
+
+# Slips of the pen in a(1 - a), 1 - a² and the like. One number is enough to recognise these.
+_SLIPS: list[Callable[[Array, Array], Array]] = [
+    lambda z, a: a * CURVES["sigmoid"].function(1 - z),
+    lambda z, a: a,
+    lambda z, a: z,
+    lambda z, a: 1 - a,
+    lambda z, a: a * a,
+    lambda z, a: a * (1 + a),
+    lambda z, a: 1 + a * a,
+    lambda z, a: (1 - a) ** 2,
+    lambda z, a: 1.0 * (z <= 0),
+    lambda z, a: 1.0 * (z > 0),
+]
 
 
 def wrong_slope(net: Network, claims: Sequence[Claim], first: Claim) -> Replay | None:
@@ -35,27 +50,51 @@ def wrong_slope(net: Network, claims: Sequence[Claim], first: Claim) -> Replay |
             if first.matches(replay.run()(first.node)):
                 return replay
 
-    after = net.downstream(first.node)
-    suspects = [span for span in net.activations() if span.source in after]
-    for group in list(groups(net, suspects))[::-1]:
+    layers = _layers_after(net)
+    return _slipped(net, layers, claims, first) or _smooth(net, layers, claims, first)
+
+
+def _layers_after(net: Network) -> list[list[Span]]:
+    """The activations that the first wrong gradient has come through, the nearest first."""
+    layers = []
+    for group in groups(net, net.activations()):
         spans = [span for span in group if isinstance(span, Span)]
         one_layer = len({(net.layer[span.result], span.kind) for span in spans}) == 1
-        if one_layer and (fitted := _fitted(net, spans, _witnesses(net, claims, first))):
-            return fitted
+        if one_layer and any(span.source in net.after_first for span in spans):
+            layers.append(spans)
+    return sorted(layers, key=lambda spans: net.layer[spans[0].result])
+
+
+def _slipped(
+    net: Network, layers: list[list[Span]], claims: Sequence[Claim], first: Claim
+) -> Replay | None:
+    for spans in layers if first.hand.any() else ():
+        for slip in _SLIPS:
+            replay = _replay(net, spans, _joined(slip(span.z, span.a) for span in spans))
+            if first.matches(replay.run(net.after_first)(first.node)):
+                gradient = replay.run()
+                if all(claim.allows(gradient(claim.node)) for claim in claims if not claim.wrong):
+                    return replay
+    return None
+
+
+def _smooth(
+    net: Network, layers: list[list[Span]], claims: Sequence[Claim], first: Claim
+) -> Replay | None:
+    claims = [claim for claim in claims if claim.hand.shape == claim.right.shape]
+    # The same formula may be wrong again in the layers below, so leave them out at first.
+    lowest = min((net.layer[spans[0].result] for spans in layers), default=0)
+    below = set(ancestors(span.source for span in net.spans if net.layer[span.result] < lowest))
+    near = [claim for claim in claims if claim.node not in below or claim is first]
+    for spans in layers:
+        for witnesses in [near, claims][: 1 + (len(near) < len(claims))]:
+            if fitted := _fitted(net, spans, witnesses):
+                return fitted
     return None
 
 
 def _ratio(top: Array, bottom: Array) -> Array:
     return np.asarray(np.where(bottom == 0, 0, top / bottom))
-
-
-def _witnesses(net: Network, claims: Sequence[Claim], first: Claim) -> list[Claim]:
-    """The claims down to the next activation, below which the mistake may be made again."""
-    after = net.downstream(first.node)
-    below = {span.source for span in net.spans if span.source not in after}
-    start = claims.index(first) + 1
-    beside = [claim for claim in claims[start:] if below.isdisjoint(net.downstream(claim.node))]
-    return [c for c in (*claims[:start], *beside) if c.hand.shape == c.right.shape]
 
 
 def _joined(arrays: Any) -> Array:
@@ -71,11 +110,11 @@ def _fitted(net: Network, spans: list[Span], claims: list[Claim]) -> Replay | No
         claim.hand - claim.right if claim.wrong else 0 * claim.right for claim in claims
     )
     evidence = min(len(np.unique(z[alive])), len(np.unique(errors[errors != 0])))
-    down_to = min(net.recording.position(claim.node) for claim in claims)
+    within = net.downstream(claim.node for claim in claims)
     precision = max(1e-6, max(claim.tolerance for claim in claims) / 10)
 
     def effect(change: Array) -> Array:
-        gradient = _replay(net, spans, right + change).run(down_to)
+        gradient = _replay(net, spans, right + change).run(within)
         return _joined(gradient(claim.node) - claim.right for claim in claims)
 
     for basis in _bases(z, a, right):
@@ -89,7 +128,7 @@ def _fitted(net: Network, spans: list[Span], claims: list[Claim]) -> Replay | No
             left = np.linalg.norm(design @ weights - errors) / np.linalg.norm(errors)
             if left < precision and left ** (evidence - count) < 1e-16:
                 return _replay(net, spans, right + basis[:, :count] @ weights)
-            if count >= 6 and left > 0.1:
+            if left > 0.7 ** (count - 2):  # a smooth slope is approached much faster
                 break
     return None
 

@@ -38,9 +38,11 @@ class Link(Step):
 
     def back(self, gradient: Array, matrix: Array | None = None) -> Array:
         """What the source gets of the result's gradient, perhaps through another matrix."""
-        node, parents = self.result, self.result.parents
-        values = list(node.values)
-        values[1 + parents.index(self.weight)] = self.matrix if matrix is None else matrix
+        node, matrix = self.result, self.matrix if matrix is None else matrix
+        if op_name(node) == "mul" and not node.shape:
+            return np.asarray(gradient * matrix)
+        parents, values = node.parents, list(node.values)
+        values[1 + parents.index(self.weight)] = matrix
         needed = [parent == self.source for parent in parents]
         assert node.op is not None
         share = node.op.gradients(gradient, values, needed, node.options)[needed.index(True)]
@@ -69,6 +71,7 @@ class Network(Graph):
     def __init__(self, recording: Recording, given: Sequence[tuple[str, Node]], first: Node):
         super().__init__(recording, given)
         self.first = first
+        self.after_first = self.downstream([first])
 
     @functools.cached_property
     def spans(self) -> list[Span]:

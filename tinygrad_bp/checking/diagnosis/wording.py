@@ -18,6 +18,7 @@ def sentence(replay: Replay, step: Step) -> str:
     line = _line(net, step)
     words = {
         "line": line,
+        "at": line,
         "source": net.name(step.source) or _unnamed(net, step.source),
         "variant": step.variant,
         "amount": f"{abs(replay.amount):.4g}",
