@@ -142,6 +142,13 @@ def test_a_step_that_rounds_to_float32(lr, verdict):
     assert tb.check_step(loss, WEIGHTS, step, lr).verdict == verdict
 
 
+def test_a_rate_or_gradients_in_float32_raise_no_alarm():
+    assert tb.check_step(loss, WEIGHTS, stepper(np.float32(0.1)), 0.1)
+    w = WEIGHTS[0].astype(np.float32)
+    gradient = np.cos(w)
+    assert tb.check_step(lambda w: np.sin(w).sum(), (w,), lambda w: w - 0.1 * gradient, 0.1)
+
+
 def test_a_step_uphill_is_named():
     assert "uphill" in tb.check_step(loss, WEIGHTS, stepper(-0.1), 0.1).mistake
 

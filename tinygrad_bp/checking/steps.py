@@ -18,9 +18,10 @@ from tinygrad_bp.checking.report import Report
 from tinygrad_bp.nn.module import Module
 
 _ROUNDINGS = 16  # in a weight's last place: a step may add its update in many small parts
+_FLOAT32_EPSILON = float(np.finfo(np.float32).eps)
 _UPHILL = (
-    "the step goes uphill: the sign is flipped, so it adds lr times the gradient where it should "
-    "subtract it. Deltas made from (target - output) are added; true gradients are subtracted"
+    "the step goes uphill: its sign is flipped; subtract a gradient, but add a delta that is made "
+    "from (target - output)"
 )
 
 
@@ -152,10 +153,15 @@ def _needs_an_argument(step: Callable[..., Any]) -> bool:
 def _recovered(leaf: Leaf, after: Array, lr: float) -> Recovered:
     """The gradient that a step implies. The digits that the weight could not hold are lost."""
     with np.errstate(all="ignore"):
-        gradient = np.asarray((leaf.array - after) / lr).view(Recovered)
-    size = np.maximum(np.abs(leaf.array), np.abs(np.nan_to_num(after, posinf=0, neginf=0)))
-    gradient.blur = _ROUNDINGS * epsilon_of(after) * size / lr
-    return gradient
+        gradient = np.asarray((leaf.array - after) / lr)
+    size = np.abs(np.nan_to_num(gradient, posinf=0, neginf=0))
+    recovered = gradient.view(Recovered)
+    recovered.blur = (
+        _ROUNDINGS * epsilon_of(after) * (np.abs(leaf.array) / lr + size)
+        + _ROUNDINGS * leaf.epsilon * size.max(initial=0)  # float32 weights, float32 gradients
+        + _FLOAT32_EPSILON * size  # the step may hold lr as a float32
+    )
+    return recovered
 
 
 def _is_negated(finding: Finding) -> bool:
