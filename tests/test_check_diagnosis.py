@@ -279,6 +279,20 @@ def test_statistics_of_a_list_taken_as_constants():
     assert "mean and variance" in str(report.mistake)
 
 
+def test_what_rounding_leaves_of_a_zero_gradient_passes():
+    x, scales = 5 + X / 100, np.cos(X)
+
+    def f(b):
+        z = x + b
+        return np.sum(scales * (z - z.mean(0)) / z.std(0))
+
+    u = (x - x.mean(0)) / x.std(0)
+    delta = (scales - scales.mean(0) - u * (scales * u).mean(0)) / x.std(0)
+    inputs = (np.zeros(3), 1.0)
+    assert tb.check(lambda b, w: f(b) + w, inputs, (delta.sum(0), 1.0))
+    assert not tb.check(lambda b, w: f(b) + w, inputs, (delta.sum(0) + 1e-4, 1.0))
+
+
 def test_a_rebound_parameter_means_its_last_value_unless_only_the_input_fits():
     def f(x):
         x = np.tanh(x)

@@ -183,7 +183,10 @@ def _claimed(
             notes.append(f"{name} has shape {shape}; its gradient was reshaped from {hand.shape}.")
             hand = hand.reshape(shape)
         rounding = max(quantity.epsilon, epsilon, epsilon_of(hand))
-        quantities.append(replace(quantity, hand=hand.astype(np.float64), epsilon=rounding))
+        quantity = replace(quantity, hand=hand.astype(np.float64), epsilon=rounding)
+        if recording:
+            quantity.blur = quantity.blur + recording.residue(nodes[name], rounding)
+        quantities.append(quantity)
 
     if skipped := [quantity.name for quantity in inputs if quantity.name not in hands]:
         notes.append(f"Not given, so not checked: {claims.listed(skipped, 70)}")

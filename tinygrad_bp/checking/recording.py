@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
@@ -92,7 +93,10 @@ class Recording:
 
     def names(self) -> dict[Node, str]:
         """The best name of each node that has one. `zs[1]` tells more than a loop's `z`."""
-        ranked = sorted(filter(self._is_own_name, self.named), key=lambda name: "[" not in name)
+        ranked = sorted(
+            filter(self._is_own_name, self.named),
+            key=lambda name: (name.startswith("_"), "[" not in name),
+        )
         names = {self.named[name][0]: name for name in reversed(ranked)}
         leaves = zip(self.leaves, self._program.inputs.leaves, strict=True)
         return names | {node: leaf.name for node, leaf in leaves}
@@ -135,6 +139,26 @@ class Recording:
                 if math.isfinite(effect):
                     total = math.hypot(total, epsilon_of(np.asarray(value)) * effect)
         return total
+
+    def residue(self, node: Node, epsilon: float) -> float:
+        """How far from zero rounding may leave a gradient whose terms cancel; 0 for any other.
+
+        A bias before a normalisation is such a case. Its terms may dwarf all the gradients.
+        """
+        moved = np.abs(np.asarray(self._disturbances.get(node, 0.0)))
+        bound = max(1e-11, 8 * epsilon) * float(moved[np.isfinite(moved)].max(initial=0))
+        return bound if np.abs(self.gradient(node)).max(initial=0) <= bound else 0.0
+
+    @functools.cached_property
+    def _disturbances(self) -> dict[Node, Any]:
+        """How each gradient moves when every one on its way is off by up to its own size."""
+        random = np.random.default_rng(0)
+        seeds = {
+            node: np.asarray(gradient * random.uniform(-1, 1, node.shape), node.dtype)
+            for node, gradient in self.gradients.items()
+        }
+        with no_grad():
+            return dict(backpropagate(seeds, self._step))
 
     def corners(self) -> int:
         """How many entries sit exactly on a corner, as of a relu, a clamp or a tied maximum."""
