@@ -65,14 +65,13 @@ def _is_telling(replay: Replay, explained: Sequence[Claim], wrong: Sequence[Clai
     for candidate in (number, 1 / number) if number else ():
         if math.isclose(candidate, float(f"{candidate:.{digits}g}"), rel_tol=tolerance):
             return True
-    # Behind a layer of one number, every mistake looks like a factor.
+    # Behind a layer of one number, however often repeated, every mistake looks like a factor.
     net = replay.net
-    widths: dict[int, int] = {}
-    for step in (*net.spans, *net.links):
-        layer = net.layer[step.result]
-        widths[layer] = max(widths.get(layer, 0), math.prod(step.result.shape))
-    numbers = sum(np.count_nonzero(claim.right) for claim in explained)
-    return bool(numbers > 2) and (replay.mistake.unknown == "rate" or 1 not in widths.values())
+    is_narrow = any(np.ptp(net.recording.value(s.result)) < 1e-9 for s in (*net.spans, *net.links))
+    # Later gradients may be mere multiples of the first, so they count only if all are explained.
+    witnesses = explained if len(explained) == len(wrong) else explained[:1]
+    numbers = sum(np.count_nonzero(claim.right) for claim in witnesses)
+    return bool(numbers > 2) and (replay.mistake.unknown == "rate" or not is_narrow)
 
 
 def _only_cuts(replay: Replay, explained: Sequence[Claim]) -> bool:
