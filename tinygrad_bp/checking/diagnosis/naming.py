@@ -55,14 +55,16 @@ def _giving(net: Network, first: Claim) -> Iterator[Replay]:
 def _is_telling(replay: Replay, explained: Sequence[Claim], wrong: Sequence[Claim]) -> bool:
     """Whether the match is more than chance: any one number is some multiple of any other."""
     if not any(claim.hand.any() for claim in explained):
-        # Many mistakes give zeros. Only a path that is plainly cut is named for them.
-        return len(explained) == len(wrong) and _only_cuts(replay, explained)
+        # Behind a dead unit many mistakes give zeros. Only a lost loss term is named for them.
+        return len(explained) == len(wrong) and replay.mistake.steps is Network.distinct_terms
     if not replay.mistake.unknown:
         return True
     number = abs(replay.amount + (replay.mistake.unknown == "factor"))
+    if number < 1e-12:
+        return False
     tolerance = explained[0].tolerance
     digits = 4 if tolerance < 1e-6 else 2
-    for candidate in (number, 1 / number) if number else ():
+    for candidate in (number, 1 / number):
         if math.isclose(candidate, float(f"{candidate:.{digits}g}"), rel_tol=tolerance):
             return True
     # Behind a layer of one number, however often repeated, every mistake looks like a factor.
@@ -72,12 +74,6 @@ def _is_telling(replay: Replay, explained: Sequence[Claim], wrong: Sequence[Clai
     witnesses = explained if len(explained) == len(wrong) else explained[:1]
     numbers = sum(np.count_nonzero(claim.right) for claim in witnesses)
     return bool(numbers > 2) and (replay.mistake.unknown == "rate" or not is_narrow)
-
-
-def _only_cuts(replay: Replay, explained: Sequence[Claim]) -> bool:
-    """Whether the zeros come of a lost term or a factor of 0, and not of a dead unit."""
-    step = replay.steps[0]
-    return type(step) is Step and all(claim.hand.shape == claim.right.shape for claim in explained)
 
 
 def first_part(replay: Replay) -> Replay:

@@ -82,8 +82,6 @@ def _of_span(net: Network, span: Span) -> dict[str, str]:
 def _scaled(net: Network, factor: float, everywhere: bool) -> str:
     """What a factor most likely is: a sign, the N of a mean, or just a number."""
     size = abs(factor)
-    if size < 1e-9:
-        return "is zero: it is never computed, or is lost on the way; carry it back"
     if math.isclose(factor, -1, rel_tol=1e-5):
         if not everywhere:
             return "has the wrong sign; negate it"
