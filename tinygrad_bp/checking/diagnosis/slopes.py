@@ -50,6 +50,8 @@ def wrong_slope(net: Network, claims: Sequence[Claim], first: Claim) -> Replay |
             if first.matches(replay.run()(first.node)):
                 return replay
 
+    if not first.hand.any():
+        return None  # zeros may have come from any later step
     layers = _layers_after(net)
     return _slipped(net, layers, claims, first) or _smooth(net, layers, claims, first)
 
@@ -68,7 +70,7 @@ def _layers_after(net: Network) -> list[list[Span]]:
 def _slipped(
     net: Network, layers: list[list[Span]], claims: Sequence[Claim], first: Claim
 ) -> Replay | None:
-    for spans in layers if first.hand.any() else ():
+    for spans in layers:
         for slip in _SLIPS:
             replay = _replay(net, spans, _joined(slip(span.z, span.a) for span in spans))
             if first.matches(replay.run(net.after_first)(first.node)):
