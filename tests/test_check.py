@@ -322,3 +322,12 @@ def test_it_works_under_no_grad():
 def test_bad_arguments_are_explained(arguments, error, message):
     with pytest.raises(error, match=message):
         tb.check(*arguments)
+
+
+def test_a_dead_relu_is_unsure_even_when_the_delta_after_it_is_given():
+    def loss(w):
+        a = np.maximum(w - 50, 0)
+        return np.sum((a - 1) ** 2)
+
+    report = tb.check(loss, (np.ones(3),), {"a": np.full(3, -2.0), "w": np.zeros(3)})
+    assert (report.verdict, "dead ReLU" in report.reason) == ("unsure", True)

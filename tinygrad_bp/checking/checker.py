@@ -50,6 +50,7 @@ def _check(program: Program, grad: Any) -> Report:
     recording = _record(program, notes)
     quantities = _inputs(program, recording)
     nodes = {q.name: recording.leaves[i] for i, q in enumerate(quantities)} if recording else {}
+    input_names = {quantity.name for quantity in quantities}
     doubt = ""
     if grad is not None:
         quantities, doubt = _claimed(program, recording, quantities, grad, notes, nodes)
@@ -67,7 +68,9 @@ def _check(program: Program, grad: Any) -> Report:
         )
         conditions.trust_autodiff = False
         findings = [judge(quantity, conditions) for quantity in quantities]
-    if findings and all(map(_is_flat, findings)):
+    # The delta just after a dead ReLU is not zero, but nothing behind it has been put to the test.
+    of_inputs = [finding for finding in findings if finding.quantity.name in input_names]
+    if findings and all(map(_is_flat, of_inputs or findings)):
         doubt = (
             "every gradient is zero here, as behind a dead ReLU, so a wrong formula would look "
             "right too; try other inputs"

@@ -23,6 +23,7 @@ SHARP = 1e-5  # finite differences acquit on their own only if they are good to 
 EVERY_ENTRY = 32  # larger gradients are measured along random directions, and at suspect entries
 DIRECTIONS = 3  # or just one, where autodiff vouches for every entry
 WHOLE_TABLE = 30  # a check of so few entries measures and shows them all
+DOUBTS = 8  # each takes hundreds of runs; after so many, a doubted gradient is measured no further
 SHOWN = 3  # how many entries of a sampled gradient are measured for the table, while it has room
 
 
@@ -72,6 +73,7 @@ class Conditions:
     largest: float  # the magnitude of the largest gradient entry
     one_corner: bool  # the point is known to lie on a single kink
     trust_autodiff: bool = True
+    spare_doubts: int = DOUBTS  # measurements that may yet end as "unsure"
     spare_rows: int = WHOLE_TABLE  # entries that may yet be measured just to be shown
 
 
@@ -122,7 +124,7 @@ class _Trial:
         small = size <= EVERY_ENTRY
         if size > self.conditions.spare_rows and not (small and self.witness is None):
             self.try_sample()
-            if not (small and self.finding.verdict == "unsure"):
+            if not (small and self.finding.verdict == "unsure") or self.gives_up():
                 return
             # A direction meets every kink and edge at once; single entries may each be clear.
             self.finding.verdict, self.finding.reason = "pass", ""
@@ -146,6 +148,8 @@ class _Trial:
 
         random = np.random.default_rng(0)
         for _ in range(DIRECTIONS if self.witness is None else 1):
+            if self.gives_up():
+                return
             direction = random.choice([-1, 1], size) * random.uniform(0.5, 1, size)
             verdict, reason, _ = self.try_direction(direction, self.scale)
             if verdict == "fail":
@@ -171,7 +175,12 @@ class _Trial:
             low, high = (low, middle) if fails else (middle, high)
         return low
 
+    def gives_up(self) -> bool:
+        return self.finding.verdict == "unsure" and self.conditions.spare_doubts <= 0
+
     def try_entry(self, index: int) -> None:
+        if self.gives_up():
+            return
         direction = np.zeros(self.claim.size)
         direction[index] = 1
         verdict, reason, slope = self.try_direction(direction, _magnitude(self.value.flat[index]))
@@ -195,6 +204,7 @@ class _Trial:
         if slope.kink or not (settled and self.is_sharp(slope)):
             slope = line.thorough()
             verdict, reason = self.weigh(slope, claim, witness, slack)
+        self.conditions.spare_doubts -= verdict == "unsure"
         if witness is not None and not slope.kink and not slope.admits(witness, slack):
             self.finding.refutes_autodiff = True
         return verdict, reason, slope
