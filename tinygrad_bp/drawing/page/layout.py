@@ -31,7 +31,7 @@ def lay_out(boxes: list[Box]) -> dict[str, Any]:
             picture.edge(str(source), str(index), weight=weight, dir="none")
 
     placed = json.loads(picture.pipe(format="json0"))
-    _, _, width, top = map(float, placed["bb"].split(","))
+    _, _, right, top = map(float, placed["bb"].split(","))
 
     def point(position: str) -> tuple[float, float]:
         x, y = map(float, position.split(","))
@@ -46,7 +46,7 @@ def lay_out(boxes: list[Box]) -> dict[str, Any]:
         start, *curve = (f"{x},{y}" for x, y in map(point, edge["pos"].split()))
         path = f"M{start} C{' '.join(curve)}"
         arrows.append({"source": edge["tail"], "target": edge["head"], "path": path})
-    return {"width": width, "height": top, "frames": frames, "arrows": arrows}
+    return {"width": right, "height": top, "frames": frames, "arrows": arrows}
 
 
 def _size(box: Box) -> tuple[int, int]:
