@@ -42,7 +42,7 @@ def test_values_and_gradients_before_and_after_backward(leaf):
     }
     loss.backward()
     assert boxes(tb.draw(loss)) == {
-        "a": "value 2 grad 0",
+        "a": "value 2 grad 0 dead grad",
         "b": "value 0 grad 2",
         "c": "a × b value 0 grad 1",
         "loss": "c + 3 value 3 grad 1",
@@ -74,8 +74,8 @@ def test_a_mixed_graph_tells_zero_from_not_yet():
     assert boxes(tb.draw(loss))["s"] == "value 3 grad not yet"
     loss.backward()
     drawn = boxes(tb.draw(loss))
-    assert drawn["s"] == "value 3 grad 0"
-    assert drawn["twice"] == "s × 2 value 6 grad 0"
+    assert drawn["s"] == "value 3 grad 0 dead grad"
+    assert drawn["twice"] == "s × 2 value 6 grad 0 dead grad"
 
 
 @KINDS

@@ -1,13 +1,22 @@
 """The look of a graph: a box for each value, blue for its numbers and orange for its gradient."""
 
 import html
+import math
 import re
-from typing import Any
+import textwrap
+from collections import defaultdict
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from tinygrad_bp.drawing import text
-from tinygrad_bp.drawing.graph import Graph, Vertex
+from tinygrad_bp.drawing.formulas import local_derivative
+from tinygrad_bp.drawing.graph import Fold, Graph, Vertex
+from tinygrad_bp.drawing.health import Trouble, gradients_of, norm, troubles
 from tinygrad_bp.drawing.history import Gradient
 from tinygrad_bp.drawing.picture import Picture
+from tinygrad_bp.engine import Node
 
 # Blue and orange stay apart for colour-blind readers, and no meaning rests on colour alone.
 INK, GREY, LINE = "#1c2733", "#66717e", "#8793a1"
@@ -15,10 +24,28 @@ BLUE, PALE_BLUE = "#0b5394", "#e9f2fb"
 ORANGE, PALE_ORANGE = "#9c4400", "#fdefdf"
 PURPLE, PALE_PURPLE = "#7b2d83", "#f5e9f6"
 PALE_GREY = "#f3f4f6"
+RED, TEAL = "#b3142d", "#00695f"
+CLUSTER, CLUSTER_LINE = "#f7f8fa", "#c5ccd5"
 
 FONT = "Helvetica,Arial,sans-serif"
 LONGEST_TEXT = 200
 WIDEST_FORMULA = 32  # a longer one gets a line for each input
+WIDEST_BRIEF_FORMULA = 16
+# Unless asked otherwise, derivatives up to this long go on the edges of up to this many boxes.
+LONGEST_DERIVATIVE, MOST_WITH_DERIVATIVES = 24, 20
+
+PLAIN = 'border="0" cellpadding="1"'
+DASHED = f'border="1" style="dashed" color="{LINE}"'
+
+# The colour of a banner, and the thickness of the frame around its box.
+_TROUBLE = {
+    Trouble.NAN_VALUE: (RED, 3),
+    Trouble.NAN: (RED, 3),
+    Trouble.INFINITE: (RED, 3),
+    Trouble.VANISHING: (PURPLE, 2),
+    Trouble.DEAD: (INK, 2),
+}
+_MARKS = {"first wrong": (RED, 4), "wrong": (RED, 2), "inherited": (GREY, 1), "right": (TEAL, 1)}
 
 _NO_GRADIENT = {
     Gradient.PENDING: "not yet",
@@ -27,30 +54,110 @@ _NO_GRADIENT = {
 }
 
 
-def to_picture(graph: Graph) -> Picture:
-    """The graph in DOT, from its inputs on the left to its root on the right."""
+class Mark(NamedTuple):
+    """A checker's finding at a value. `kind` is "first wrong", "wrong", "inherited" or "right"."""
+
+    kind: str
+    text: str = ""
+
+
+def to_picture(
+    graph: Graph,
+    *,
+    derivatives: bool | None = None,
+    marks: Mapping[Node, Mark] | None = None,
+    caption: str = "",
+) -> Picture:
+    """The graph in DOT, from its inputs on the left to its root on the right.
+
+    `derivatives` puts local derivatives on all edges or on none; by default, on those of a small
+    graph, if they are short. `marks` are painted on their nodes, and `caption` stands below.
+    """
     picture = Picture(
-        graph_attr={"rankdir": "LR", "ranksep": "0.3", "nodesep": "0.3", "pad": "0.15"},
+        graph_attr={"rankdir": "LR", "ranksep": "0.25", "nodesep": "0.25", "pad": "0.15"},
         node_attr={"shape": "plain", "fontname": FONT, "fontsize": "13", "fontcolor": INK},
-        edge_attr={"color": LINE, "penwidth": "1.4", "arrowsize": "0.7"},
+        edge_attr={"color": LINE, "penwidth": "1.4", "arrowsize": "0.7", "fontname": FONT},
     )
+    picture.attr(fontname=FONT)
     ids: dict[Any, str] = {vertex: f"n{index}" for index, vertex in enumerate(graph.vertices)}
     if graph.left_out:
-        ids[...] = "left_out"
         note = f"Nodes left out: {graph.left_out:,}\\nRaise max_nodes to see them."
         picture.node("left_out", note, shape="box", style="rounded,dashed", margin="0.15")
 
+    boxes = {}
     for vertex in graph.vertices:
-        picture.node(ids[vertex], f"<{_box(vertex)}>")
-        drawn = [source for source in vertex.inputs if isinstance(source, Vertex)]
-        # w × w gets two arrows, but a stack of a thousand w's gets no more.
-        for source in drawn if len(drawn) <= text.MOST_INPUTS else dict.fromkeys(drawn):
-            # Heavy edges are kept straight, so the computed values form a spine.
-            is_computed = source.node is not None and source.node.op is not None
-            picture.edge(ids[source], ids[vertex], weight="8" if is_computed else "1")
-        if any(source is ... for source in vertex.inputs):
-            picture.edge("left_out", ids[vertex], style="dashed")
+        mark = marks.get(vertex.node) if marks and vertex.node else None
+        boxes[vertex] = f"<{_box(vertex, mark)}>"
+    _place(picture, graph.vertices, 0, ids, boxes)
+
+    if derivatives is None and len(graph.vertices) > MOST_WITH_DERIVATIVES:
+        derivatives = False
+    for vertex in graph.vertices:
+        _connect(picture, vertex, ids, derivatives)
+    if caption:
+        lines = [part for line in caption.splitlines() for part in textwrap.wrap(line, 110)]
+        rows = [[f"<td>{_font(escape(line), INK, 14)}</td>"] for line in lines or [" "]]
+        picture.attr(label=f"<{_table(rows, PLAIN)}>")
     return picture
+
+
+def _place(
+    into: Picture,
+    vertices: list[Vertex],
+    level: int,
+    ids: dict[Any, str],
+    boxes: dict[Vertex, str],
+) -> None:
+    """Add the boxes, with a cluster around those of each call of a Module."""
+    clusters = defaultdict(list)
+    for vertex in vertices:
+        if len(vertex.within) > level:
+            clusters[vertex.within[level]].append(vertex)
+        else:
+            into.node(ids[vertex], boxes[vertex])
+    for call, members in clusters.items():
+        cluster = Picture(name=f"cluster_{ids[members[0]]}_{level}")
+        title = f"<b>{escape(call.name)}</b>  " if call.name.strip() else ""
+        label = f"<{_font(title + escape(call.kind), GREY)}>"
+        fill = "white" if level % 2 else CLUSTER
+        cluster.attr(label=label, labeljust="l", labelloc="t", style="rounded", bgcolor=fill)
+        cluster.attr(color=CLUSTER_LINE, margin="7")
+        _place(cluster, members, level + 1, ids, boxes)
+        into.subgraph(cluster)
+
+
+def _connect(
+    picture: Picture, vertex: Vertex, ids: dict[Any, str], derivatives: bool | None
+) -> None:
+    """Add the arrows into a box. Those that pass through hidden operations are dashed."""
+    seen = set()
+    for index, source in enumerate(vertex.inputs):
+        # w × w gets two arrows, but a stack of a thousand w's gets no more.
+        is_repeat = len(vertex.inputs) > text.MOST_INPUTS and id(source) in seen
+        if not isinstance(source, Vertex) or is_repeat:
+            continue
+        seen.add(id(source))
+        # Heavy edges are kept straight, so the computed values form a spine.
+        look = {"weight": "8" if source.node and source.node.op else "1"}
+        if vertex.fold and vertex.fold.hidden:
+            look["style"] = "dashed"
+        if derivatives is not False and source.node and not vertex.fold:
+            look |= _derivative(vertex, index, always=bool(derivatives))
+        picture.edge(ids[source], ids[vertex], **look)
+    if any(source is ... for source in vertex.inputs):
+        picture.edge("left_out", ids[vertex], style="dashed")
+
+
+def _derivative(vertex: Vertex, index: int, always: bool) -> dict[str, str]:
+    """An edge's label: the formula of its local derivative and, if that is one number, this too."""
+    local = local_derivative(vertex, index)
+    lines = [local.formula] if always or len(local.formula) <= LONGEST_DERIVATIVE else []
+    if local.numbers is not None and np.size(local.numbers) == 1:
+        number = text.number(np.ravel(local.numbers)[0])
+        if number != local.formula:
+            lines.append(f"= {number}" if lines else number)
+    rows = [[f"<td>{_font(escape(line), ORANGE)}</td>"] for line in lines if line]
+    return {"label": f"<{_table(rows, PLAIN)}>"} if rows else {}
 
 
 def escape(words: str) -> str:
@@ -62,31 +169,97 @@ def escape(words: str) -> str:
     return html.escape(visible).replace("\\", "\\\\")
 
 
-def _box(vertex: Vertex) -> str:
+def _box(vertex: Vertex, mark: Mark | None) -> str:
     """The name, formula and shape, above a panel each for the value and the gradient."""
-    name = escape(vertex.name)
-    lines = [_font(f"<b>{name}</b>", INK, 16) if vertex.named else _font(name, GREY, 16)]
-    if formula := text.formula(vertex):
-        parts = re.split("(?<=,) ", formula) if len(formula) > WIDEST_FORMULA else [formula]
-        lines += [_font(escape(part), INK) for part in parts if part]
-    if vertex.shape:
-        lines.append(_font(f"shape {vertex.shape}", GREY, 11))
-    if vertex.numbers.changed:
-        lines.append(_font("<i>changed since forward</i>", PURPLE, 11))
-
-    panels = _panels(vertex)
+    fold = vertex.fold
+    is_brief = vertex.brief and math.prod(vertex.shape) > 1
+    panels = _sizes(vertex) if is_brief or (fold and fold.is_module) else _panels(vertex)
     is_column = len(vertex.shape) == 1 or vertex.shape[-1:] == (1,)
-    side_by_side = is_column and 1 < vertex.shape[0] <= text.MOST_ROWS
-    span = len(panels) if side_by_side else 1
-    heading = _table([[f"<td>{line}</td>"] for line in lines], 'border="0" cellpadding="1"')
-    cells = [[f'<td colspan="{span}">{heading}</td>']]
-    cells += [panels] if side_by_side else [[panel] for panel in panels]
+    side_by_side = is_column and 1 < vertex.shape[0] <= text.MOST_ROWS and not vertex.brief
+    side_by_side |= bool(fold and not vertex.shape and not fold.is_module)
+    wide = f'td colspan="{max(len(panels), 1) if side_by_side else 1}"'
+    heading = _table([[f"<td>{line}</td>"] for line in _heading(vertex)], PLAIN)
+    cells = [[f"<{wide}>{heading}</td>"]]
+    cells += [panels] if side_by_side and panels else [[panel] for panel in panels]
+    if fold and fold.leaves:
+        cells.append([f"<{wide}>{_leaves(fold.leaves)}</td>"])
+    if fold and (notes := _left_out(fold)):
+        rows = [[f"<td>{_font(f'<i>{escape(note)}</i>', GREY, 12)}</td>"] for note in notes]
+        cells.append([f"<{wide} {DASHED}>{_table(rows, PLAIN)}</td>"])
 
     # A constant is grey, and a leaf that needs a gradient stands out.
-    colour = LINE if vertex.node is None or formula else BLUE
-    fill = PALE_GREY if vertex.node is None else "white"
-    frame = f'border="1" style="rounded" color="{colour}" bgcolor="{fill}" cellpadding="2"'
+    colour, border = BLUE if vertex.node and not vertex.node.op else LINE, 1
+    banners = [(trouble.value, *_TROUBLE[trouble], "") for trouble in troubles(vertex)]
+    if mark:
+        banners.append((mark.kind, *_MARKS[mark.kind], mark.text))
+    for words, colour, thickness, details in banners:
+        border = max(border, thickness)
+        lines = [f"<b>{words}</b>"]
+        lines += [escape(part) for line in details.splitlines() for part in textwrap.wrap(line, 28)]
+        rows = [[f"<td>{_font(line, 'white', 12)}</td>"] for line in lines]
+        cells.append([f'<{wide} bgcolor="{colour}">{_table(rows, PLAIN)}</td>'])
+    fill = PALE_GREY if vertex.node is None else PALE_BLUE if fold and fold.is_module else "white"
+    frame = f'border="{border}" style="rounded" color="{colour}" bgcolor="{fill}" cellpadding="2"'
     return _table(cells, frame, spacing=3)
+
+
+def _heading(vertex: Vertex) -> list[str]:
+    name = escape(vertex.name)
+    lines = [_font(f"<b>{name}</b>", INK, 16) if vertex.named else _font(name, GREY, 16)]
+    formula = text.formula(vertex)
+    width = WIDEST_BRIEF_FORMULA if vertex.brief else WIDEST_FORMULA
+    parts = re.split(r"(?<=,) | (?=[+−] )", formula) if len(formula) > width else [formula]
+    lines += [_font(escape(part), INK) for part in parts if part]
+    if vertex.shape:
+        shape = f"{vertex.shape}" if vertex.brief else f"shape {vertex.shape}"
+        lines.append(_font(shape, GREY, 13 if vertex.brief else 11))
+    if vertex.numbers.changed and not vertex.brief:
+        lines.append(_font("<i>changed since forward</i>", PURPLE, 11))
+    return lines
+
+
+def _sizes(vertex: Vertex) -> list[str]:
+    """For an overview: a Module's count of parameters, and the length of a gradient."""
+    cells = []
+    if vertex.fold and (count := vertex.fold.parameters):
+        cells.append(f"<td>{_font(f'{count:,} param' + 's' * (count > 1), BLUE)}</td>")
+    if gradients := gradients_of(vertex):
+        size = _font(f"|grad| {text.number(norm(gradients))}", ORANGE)
+        cells.append(f'<td bgcolor="{PALE_ORANGE}">{size}</td>')
+    elif vertex.gradient_state is Gradient.PENDING:
+        cells.append(f"<td {DASHED}>{_font('grad <i>not yet</i>', GREY)}</td>")
+    return cells
+
+
+def _leaves(leaves: list[Vertex]) -> str:
+    """A row for each single number: its name, value and gradient, and what is amiss with it."""
+    rows = []
+    for leaf in leaves:
+        then, changed, now = leaf.numbers
+        value = text.number(now if then is None else then)
+        gradient = _NO_GRADIENT.get(leaf.gradient_state) or text.number(leaf.gradient)
+        row = [
+            f'<td align="left">{_font(escape(leaf.name), INK, 12)}</td>',
+            f'<td align="right" bgcolor="{PALE_BLUE}">{_font(value, BLUE, 12)}</td>',
+            f'<td align="right" bgcolor="{PALE_ORANGE}">{_font(gradient, ORANGE, 12)}</td>',
+        ]
+        notes = [(trouble.value, _TROUBLE[trouble][0]) for trouble in troubles(leaf)]
+        notes += [("changed", PURPLE)] * changed
+        notes += [("earlier grad", GREY)] * (leaf.gradient_state is Gradient.EARLIER)
+        row += [f"<td>{_font(f'<b>{note}</b>', colour, 11)}</td>" for note, colour in notes]
+        rows.append(row)
+    return _table(rows, PLAIN, spacing=2)
+
+
+def _left_out(fold: Fold) -> list[str]:
+    notes = []
+    if total := fold.hidden.total():
+        kinds = [f"{count:,} {kind}" for kind, count in fold.hidden.most_common(3)]
+        notes += [f"{total:,} step{'s' * (total > 1)} folded:", *kinds]
+        notes += ["…"] * (len(fold.hidden) > len(kinds))
+    if count := fold.more_leaves:
+        notes.append(f"{count:,} {'leaves' if count > 1 else 'leaf'} not shown")
+    return notes
 
 
 def _panels(vertex: Vertex) -> list[str]:
@@ -121,7 +294,7 @@ def _panel(caption: str, numbers: Any, colour: str, fill: str) -> str:
 def _blank(caption: str, reason: str) -> str:
     """An empty dashed panel, which cannot be taken for a zero."""
     cells = [[f"<td>{_font(f'<i>{reason}</i>', GREY)}</td>"]]
-    return _captioned(caption, cells, GREY, f'border="1" style="dashed" color="{LINE}"')
+    return _captioned(caption, cells, GREY, DASHED)
 
 
 def _captioned(caption: str, cells: list[list[str]], colour: str, look: str) -> str:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import itertools
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
+from tinygrad_bp.drawing.calls import Call
 from tinygrad_bp.drawing.history import (
     Gradient,
     Numbers,
@@ -33,6 +34,9 @@ class Vertex:
     inputs    for each input of its op: a Vertex, a plain number, None for one that was not
               given, or ... for one that is left out
     named     whether the name is the user's; the rest are numbered v1, v2, ...
+    within    the calls of Modules that it was made in, outermost first
+    fold      what else its box stands for; `inputs` then lists the boxes that feed any of that
+    brief     part of an overview of a model, which gives sizes in the place of entries
     """
 
     name: str
@@ -43,6 +47,28 @@ class Vertex:
     gradient: Any = None
     inputs: list[Any] = field(default_factory=list)
     named: bool = True
+    within: tuple[Call, ...] = ()
+    fold: Fold | None = None
+    brief: bool = False
+
+
+@dataclass
+class Fold:
+    """What a box holds besides its own value.
+
+    formula     a Module's type, or a few operations written as one expression
+    hidden      how many operations of each kind are not shown at all
+    leaves      single numbers that are listed in the box, and how many `more_leaves` are not
+    parameters  for a Module, how many numbers it learns, and their `gradients`
+    """
+
+    formula: str = ""
+    is_module: bool = False
+    hidden: Counter[str] = field(default_factory=Counter)
+    leaves: list[Vertex] = field(default_factory=list)
+    more_leaves: int = 0
+    parameters: int = 0
+    gradients: list[Any] = field(default_factory=list)
 
 
 @dataclass
@@ -55,6 +81,17 @@ class Graph:
 
 def describe(root: Value, names: Names, max_nodes: int) -> Graph:
     """The `max_nodes` values nearest to `root` that need a gradient, and as many constants."""
+    top = top_of(root, max_nodes)
+    everything = ancestors([top])
+    shown = _nearest(top, max_nodes)
+    graph = describe_nodes(root, names, [node for node in everything if node in shown], max_nodes)
+    graph.left_out += len(everything) - len(shown)
+    number_the_nameless(graph.vertices)
+    return graph
+
+
+def top_of(root: Value, max_nodes: int) -> Node:
+    """The root's node, or an error that says why nothing can be drawn."""
     if not isinstance(root, Value):
         raise TypeError(
             f"expected a computed Value, such as a loss, not {type(root).__name__}. To see a "
@@ -62,21 +99,23 @@ def describe(root: Value, names: Names, max_nodes: int) -> Graph:
         )
     if max_nodes < 1:
         raise ValueError(f"max_nodes must be at least 1, not {max_nodes}")
-    top = node_of(root)
-    everything = ancestors([top])
-    shown = _nearest(top, max_nodes)
-    nodes = [node for node in everything if node in shown]
+    return node_of(root)
 
+
+def describe_nodes(root: Value, names: Names, nodes: list[Node], max_constants: int) -> Graph:
+    """Some nodes, given oldest first and ending with the root's. A nameless one stays so."""
+    top = nodes[-1]
     uses: dict[Node | None, list[Use]] = defaultdict(list)
     for node in nodes:
         for position, parent in enumerate(node.parents, start=1):
             uses[parent].append(Use(node, position))
-    constants = _constants(uses[None], names, max_nodes)
+    constants = _constants(uses[None], names, max_constants)
 
     # From the root back, since whether backward came to a node shows in those that use it.
     tracked: dict[Node, Vertex] = {}
     for node in reversed(nodes):
-        states = {tracked[use.node].gradient_state for use in uses[node]}
+        users = [use.node for use in uses[node]] or ([] if node is top else [top])
+        states = {tracked[user].gradient_state for user in users}
         state, gradient = gradient_of(node, reached=bool(states - {Gradient.PENDING}))
         numbers = numbers_of(node, uses[node], root if node is top else names.holder(node))
         tracked[node] = Vertex(names.of_node(node), node.shape, numbers, node, state, gradient)
@@ -89,10 +128,8 @@ def describe(root: Value, names: Names, max_nodes: int) -> Graph:
             for position, parent in enumerate(node.parents, start=1)
         ]
         vertices += [*(source for source in vertex.inputs if isinstance(source, Vertex)), vertex]
-    vertices = list(dict.fromkeys(vertices))
-    _number_the_nameless(vertices)
-    constants_left_out = sum(constant is ... for constant in constants.values())
-    return Graph(vertices, left_out=len(everything) - len(nodes) + constants_left_out)
+    left_out = sum(constant is ... for constant in constants.values())
+    return Graph(list(dict.fromkeys(vertices)), left_out)
 
 
 def _nearest(top: Node, count: int) -> set[Node]:
@@ -137,7 +174,8 @@ def _constants(uses: list[Use], names: Names, max_nodes: int) -> dict[Use, Any]:
     return constants
 
 
-def _number_the_nameless(vertices: list[Vertex]) -> None:
+def number_the_nameless(vertices: list[Vertex]) -> None:
+    """Call them v1, v2, ..., passing over the names that are taken."""
     taken = {vertex.name for vertex in vertices}
     free = (f"v{number}" for number in itertools.count(1) if f"v{number}" not in taken)
     for vertex in vertices:

@@ -1,6 +1,7 @@
 """What the user calls each value: a given name, a label, a parameter's path or a variable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -36,6 +37,11 @@ class Names:
             (thing.label, thing) for _, thing in found if isinstance(thing, Value) and thing.label
         ]
 
+        self._modules = [
+            (name, thing)
+            for name, thing in [*given.items(), *variables]
+            if isinstance(thing, Module)
+        ]
         self._given = {node_of(thing) for _, thing in chosen if _is_tracked(thing)}
         self._tracked: dict[Node, tuple[str, Value]] = {}
         self._constants: list[tuple[str, Any]] = []
@@ -50,6 +56,19 @@ class Names:
         if node in self._tracked and (node in self._given or not node.label):
             return self._tracked[node][0]
         return str(node.label)
+
+    def of_module(self, module: Module) -> str:
+        """A module's path in the largest model that holds it, or "" if the caller has none."""
+        return self._module_paths.get(id(module), "")
+
+    @cached_property
+    def _module_paths(self) -> dict[int, str]:
+        models = [list(model.named_modules(prefix=name)) for name, model in self._modules]
+        paths: dict[int, str] = {}
+        for model in sorted(models, key=len, reverse=True):
+            for path, module in model:
+                paths.setdefault(id(module), path)
+        return paths
 
     def holder(self, node: Node) -> Value | None:
         """The user's Value at this node. It has its numbers even if the graph let them go."""

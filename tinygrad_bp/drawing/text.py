@@ -1,5 +1,6 @@
 """Numbers and formulas as short plain text."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,9 @@ MOST_ROWS, MOST_COLUMNS = 8, 8
 MOST_INPUTS = 5
 
 _OPERATORS = {"add": "+", "sub": "−", "mul": "×", "div": "/", "pow": "**", "matmul": "@"}
+_TIGHTEST = 3
+_BINDING = {"add": 1, "sub": 1, "mul": 2, "div": 2, "matmul": 2}
+_BINDING |= dict.fromkeys(["neg", "pow", select.name], _TIGHTEST)
 
 
 def number(value: Any) -> str:
@@ -77,19 +81,48 @@ def formula(vertex: Vertex) -> str:
     """How a vertex comes from its inputs, as in "x @ w" or "sigmoid(z)"; "" if it is an input."""
     if vertex.node is None or vertex.node.op is None:
         return ""
-    op = vertex.node.op.name
-    inputs = [_operand(source) for source in vertex.inputs if source is not None]
+    if vertex.fold:
+        return vertex.fold.formula
+    return _applied(
+        vertex.node, [_operand(source) for source in vertex.inputs if source is not None]
+    )
+
+
+def expression(vertex: Vertex, inlined: Collection[Vertex]) -> str:
+    """The formula of a vertex, with those of the `inlined` ones in the place of their names."""
+    assert vertex.node is not None
+    outer = _binding(vertex)
+    inputs = []
+    for position, source in enumerate(s for s in vertex.inputs if s is not None):
+        if not (isinstance(source, Vertex) and source in inlined):
+            inputs.append(_operand(source))
+            continue
+        inner, part = _binding(source), expression(source, inlined)
+        reads_on = inner == outer < _TIGHTEST and position == 0  # a − b − c, but not a ** b ** c
+        is_clear = not outer or not inner or inner > outer or reads_on
+        inputs.append(part if is_clear else f"({part})")
+    return _applied(vertex.node, inputs)
+
+
+def _binding(vertex: Vertex) -> int:
+    """How tightly its operator binds; 0 for a function, which has brackets of its own."""
+    return _BINDING.get(vertex.node.op.name, 0) if vertex.node and vertex.node.op else 0
+
+
+def _applied(node: Node, inputs: list[str]) -> str:
+    assert node.op is not None
+    op = node.op.name
     if op in _OPERATORS and len(inputs) == 2:
         left, right = (f"({text})" if text.startswith("−") else text for text in inputs)
         return f"{left} {_OPERATORS[op]} {right}"
     if op == "neg":
         return f"−{inputs[0]}"
-    options = vertex.node.options
-    if vertex.node.op is select:
+    options = node.options
+    if node.op is select:
         return f"{inputs[0]}[{_index(options['index'])}]"
     if len(inputs) > MOST_INPUTS:
         inputs[MOST_INPUTS - 2 : -1] = ["…"]
-    if dims := _dims(vertex.node):
+    if dims := _dims(node):
         inputs.append(dims)
     return f"{op}({', '.join(inputs)})"
 

@@ -29,6 +29,7 @@ class Node:
     last_gradient: Any = None  # from the latest pass, kept in small graphs for drawing
     hooks: Sequence[Callable[[Any], Any]] = ()
     label = ""
+    returned_by: Any = None  # the calls of Modules that had this as their output, for drawing
     backward_name = ""  # what grad_fn prints, where the op's own name would not give PyTorch's
 
     def __init__(

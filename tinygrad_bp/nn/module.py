@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
+from weakref import ref
 
+from tinygrad_bp.engine import clock
 from tinygrad_bp.nn import state
 from tinygrad_bp.nn.attributes import Attributes
 from tinygrad_bp.nn.hooks import Hook, call_with_hooks
@@ -32,9 +34,22 @@ class Module(Attributes):
     # Calling
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        start = next(clock)
         if self._hooks:
-            return call_with_hooks(self, args, kwargs)
-        return self.forward(*args, **kwargs)
+            output = call_with_hooks(self, args, kwargs)
+        elif kwargs:
+            output = self.forward(*args, **kwargs)
+        else:
+            output = self.forward(*args)  # spares a copy of the empty dict
+        # For drawing: all nodes from `start` to the output were made here. The reference is weak,
+        # so a graph keeps no module alive. This is _sign, written out for the usual case.
+        if type(output) is Tensor:
+            node = output._node
+            if node is not None and node.order > start:
+                node.returned_by = (start, ref(self), type(self).__name__, node.returned_by)
+        elif isinstance(output, tuple):
+            _sign(output, self, start)
+        return output
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         """The module's computation. Call the module itself rather than this, so that hooks run."""
@@ -301,3 +316,12 @@ class Module(Attributes):
 
     def __repr__(self) -> str:
         return describe(self)
+
+
+def _sign(output: Any, module: Module, start: int) -> None:
+    """Note on each new tensor in `output` which call of which module returned it."""
+    if isinstance(output, tuple):
+        for part in output:
+            _sign(part, module, start)
+    elif isinstance(output, Tensor) and (node := output._node) and node.order > start:
+        node.returned_by = (start, ref(module), type(module).__name__, node.returned_by)
