@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import html
+import sys
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from tinygrad_bp.checking.table import COLOURS, WIDTH, Status, Table
 
 if TYPE_CHECKING:
     from tinygrad_bp.checking.recording import Recording
+    from tinygrad_bp.drawing.picture import Picture
     from tinygrad_bp.engine import Node
 
 HEIGHT = 24  # lines on a screen; a table that is not whole gets what the text leaves
@@ -92,9 +94,20 @@ class Report:
             return "ok" if finding.verdict == "pass" else "unsure"
         return "inherited" if self.places.get(finding.quantity.name, Place()).inherited else "WRONG"
 
+    def draw(self, *, max_nodes: int = 100) -> Picture:
+        """The graph of the forward code, with each checked gradient marked right or wrong.
+
+        The first wrong one stands out, your numbers stand beside the true ones where they differ,
+        and the caption names the mistake. The result is a graphviz.Digraph, as that of `draw` is.
+        """
+        from tinygrad_bp.checking.marking import paint  # which loads graphviz
+
+        caller = sys._getframe(1)
+        caption = [self._headline(), *self._gist()]
+        return paint(self, caption, [caller.f_locals, caller.f_globals], max_nodes)
+
     def __repr__(self) -> str:
-        facts = [f"{label}: {text}" for label, text in self._diagnosis()[:2]]
-        summary = "; ".join([self._headline(), *facts])
+        summary = "; ".join([self._headline(), *self._gist()])
         hint = "; print it for the table>"
         room = _KEPT_BY_PYTEST - len(hint)
         return textwrap.shorten(f"<Report {summary}", room, placeholder=" ...") + hint
@@ -138,6 +151,9 @@ class Report:
             ("Evidence", evidence),
         ]
         return [(label, text) for label, text in facts if text]
+
+    def _gist(self) -> list[str]:
+        return [f"{label}: {text}" for label, text in self._diagnosis()[:2]]
 
     def _facts(self) -> list[tuple[str, str]]:
         """The diagnosis, and the names of the quantities by status."""
