@@ -44,7 +44,7 @@ def paint(
     marks: dict[Node, Mark] = {}
     names = recording.names()
     # The gravest comes last, and wins where one value was checked under two names.
-    for finding in sorted(report.findings[::-1], key=lambda found: found.verdict == "fail"):
+    for finding in sorted(report.findings, key=lambda found: _gravity(report, found)):
         name = finding.quantity.name
         node = report.places[name].node if name in report.places else None
         if node is not None and (kind := _KINDS.get(report.status(finding))):
@@ -59,6 +59,10 @@ def paint(
     if unsure := [found.quantity.name for found in report.findings if found.verdict == "unsure"]:
         caption = [*caption, f"Unsure, so not marked: {', '.join(unsure)}"]
     return to_picture(graph, derivatives=False, marks=marks, caption="\n".join(caption))
+
+
+def _gravity(report: Report, finding: Finding) -> tuple[bool, bool]:
+    return finding.quantity.name == report.first_wrong, finding.verdict == "fail"
 
 
 def _variables_of(f: Any) -> Mapping[str, Any]:
