@@ -44,6 +44,9 @@ def boxes_and_steps(graph: Graph) -> tuple[list[Box], list[Step]]:
     backward = derivation.steps(graph)
     gradients = {step.vertex: _grid(step.gradient) for step in backward}
     boxes = [_box(vertex, gradients.get(vertex), index) for vertex in graph.vertices]
+    if not any(vertex.shape for vertex in graph.vertices):
+        # Graphs of single numbers grow tall, and screens are wide.
+        boxes = [replace(box, side_by_side=True) for box in boxes]
 
     steps = [Step("start", None, "The inputs", [["Press → or Next to compute the first value."]])]
     if graph.left_out:
@@ -89,7 +92,7 @@ def _arithmetic(vertex: Vertex) -> list[list[str | Grid]]:
         numbers = source.numbers.then
         if numbers is not None and np.size(numbers) == 1:
             return replace(source, name=_grid(numbers)[0][0])
-        grids.append(_grid(numbers))
+        grids.append([[source.name]] if numbers is None else _grid(numbers))
         return replace(source, name=f"<{len(grids) - 1}>")
 
     # No name of the user's is left in this text, so none can be taken for a marker.

@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const { root, boxes, steps, layout } = JSON.parse(byId("data").textContent);
 const lastStep = steps.length - 1;
 const ZOOM = 1.25;
+const TALLEST_SHELF = "34vh";
 const LONGEST_CLICK = 5; // pixels; any further and it was a drag
 let current = 0;
 
@@ -78,12 +79,25 @@ function writeCard({ phase, title, lines }) {
   byId("title").textContent = title;
   const term = (part) => (typeof part === "string" ? part : grid(part));
   byId("arithmetic").replaceChildren(...lines.map((line) => element("line", ...line.map(term))));
-  // Long arithmetic is set smaller, as far as it stays legible; after that the card scrolls.
+  // Long arithmetic is set smaller, as far as it stays legible; then it wraps and scrolls.
   const card = byId("card");
+  card.classList.remove("wrapped");
   for (const size of [1, 0.9, 0.8, 0.7]) {
     card.style.fontSize = `${size}rem`;
-    if (card.scrollHeight <= card.clientHeight) break;
+    if (card.scrollHeight <= card.clientHeight && card.scrollWidth <= card.clientWidth) return;
   }
+  card.classList.add("wrapped");
+}
+
+// Room for the tallest card, so that the graph gets the rest and keeps still from step to step.
+function sizeShelf() {
+  const shelf = byId("shelf");
+  shelf.style.height = TALLEST_SHELF;
+  const heights = steps.map((step) => {
+    writeCard(step);
+    return byId("card").offsetHeight;
+  });
+  shelf.style.height = `${Math.max(...heights) + rem()}px`;
 }
 
 // The card hangs from the active box by a dotted line.
@@ -108,8 +122,10 @@ function rem() {
 
 // A graph too large to read when it is shown whole opens closer, and the view follows the steps.
 function resetView() {
+  sizeShelf();
   const tallest = Math.max(...layout.frames.map((frame) => frame.height));
-  view.fit(Math.min(rem() / 22, view.scaleFor({ width: 1, height: tallest })));
+  const readable = Math.max(rem() / 22, 0.7);
+  view.fit(Math.min(readable, view.scaleFor({ width: 1, height: tallest })));
   show(current);
 }
 

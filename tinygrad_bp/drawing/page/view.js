@@ -33,7 +33,8 @@ class View {
   // Show the whole graph, or as much of its left end as fits at the scale `atLeast`.
   fit(atLeast = 0) {
     const { clientWidth, clientHeight } = this.stage;
-    this.scale = Math.min(Math.max(this.scaleFor(this.size), atLeast), clientWidth / 800 + 0.5);
+    const atMost = clientWidth / 800 + 0.5; // or a lone box would fill the screen
+    this.scale = Math.min(Math.max(this.scaleFor(this.size), atLeast), atMost);
     const x = Math.max((clientWidth - this.size.width * this.scale) / 2, MARGIN);
     this.moveTo(x, (clientHeight - this.size.height * this.scale) / 2);
   }
