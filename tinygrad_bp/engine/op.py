@@ -22,6 +22,7 @@ class Op:
     dtypes       "common": the inputs are promoted to one dtype; "float": to a floating one;
                  "same": they must agree already; "own": each stays as it is
     expects      what the inputs must be like, to finish the error "matmul expects ..."
+    formula      for show, where the rules are not elementwise: what they do, as in "g @ b.T"
     """
 
     keeps = False  # see JointOp
@@ -37,6 +38,7 @@ class Op:
         view: bool = False,
         dtypes: Literal["common", "float", "same", "own"] = "common",
         expects: str = "",
+        formula: str | tuple[str, ...] = "",
     ) -> None:
         self.name = name
         self.forward = forward
@@ -45,6 +47,7 @@ class Op:
         self.view = view
         self.dtypes = dtypes
         self.expects = expects
+        self.formula = formula
         each = reads if isinstance(reads, tuple) else [reads] * len(rules)
         self.reads = [_positions(rule, names) for rule, names in zip(rules, each, strict=True)]
 

@@ -97,6 +97,7 @@ def _self_gated(name: str, share_and_rise: Callable[[Any], tuple[Any, Any]]) -> 
         keeps=True,
         reads="",
         dtypes="float",
+        formula=f"g * {name}_prime(x)",
     )
     return SelfGated(plain, fused)
 

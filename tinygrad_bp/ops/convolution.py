@@ -82,6 +82,7 @@ convolution: Op = Op(
     _bias_rule,
     reads=("weight", "x", ""),
     dtypes="same",
+    formula=("conv_transpose(g, weight)", "correlate(x, g)", "Σ(g)"),
 )
 
 # x (N, F, *stops) and weight (F, C / groups, *size) give (N, C, *image).
@@ -93,6 +94,7 @@ transposed_convolution: Op = Op(
     _bias_rule,
     reads=("weight", "x", ""),
     dtypes="same",
+    formula=("conv(g, weight)", "correlate(g, x)", "Σ(g)"),
 )
 
 # x (N, C, *image) and amounts (N, F, *stops) give (F, C / groups, *size).

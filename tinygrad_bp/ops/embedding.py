@@ -40,7 +40,11 @@ def _embedding_rule(
 
 # `rows` is an int64 array with no negative entry.
 embedding: Op = Op(
-    "embedding", lambda table, rows, **_: table.take(rows, 0), _embedding_rule, reads=""
+    "embedding",
+    lambda table, rows, **_: table.take(rows, 0),
+    _embedding_rule,
+    reads="",
+    formula="add_to_rows(g)",
 )
 
 add_rows: Op = Op(

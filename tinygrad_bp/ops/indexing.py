@@ -62,7 +62,7 @@ def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
     return Patches(x, add_to)
 
 
-select: Op = Op("index", _select, _select_rule, reads="", view=True)
+select: Op = Op("index", _select, _select_rule, reads="", view=True, formula="scatter(g)")
 
 # Zeros with `values` added at `index`: an entry that was picked twice gets both shares.
 spread: Op = Op(
@@ -70,6 +70,7 @@ spread: Op = Op(
     _spread,
     lambda g, y, values, index, shape: select(g, index=index),
     reads="",
+    formula="gather(g)",
 )
 
 
@@ -101,5 +102,12 @@ def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index)
     return [Patches(total, total=total), of_values]
 
 
-assign: Op = JointOp("assign", _assign, _assign_rule, reads=("", ""), dtypes="own")
+assign: Op = JointOp(
+    "assign",
+    _assign,
+    _assign_rule,
+    reads=("", ""),
+    dtypes="own",
+    formula=("zero_where_written(g)", "written_part_of(g)"),
+)
 assign.overwrites = True

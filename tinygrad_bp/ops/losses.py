@@ -22,6 +22,7 @@ squared_error = Op(
     lambda g, y, a, b, scale: g * (2 * scale) * (b - a),
     reads="a b",
     dtypes="float",
+    formula=("g * 2 * scale * (a - b)", "g * 2 * scale * (b - a)"),
 )
 
 
@@ -50,5 +51,11 @@ def _cross_entropy_rule(
 
 # scale · Σ −log softmax(logits)[label], for logits (N, C) and labels (N,)
 cross_entropy = JointOp(
-    "cross_entropy", _cross_entropy, _cross_entropy_rule, keeps=True, reads="", dtypes="own"
+    "cross_entropy",
+    _cross_entropy,
+    _cross_entropy_rule,
+    keeps=True,
+    reads="",
+    dtypes="own",
+    formula=("g * scale * (softmax(logits) - one_hot(labels))", ""),
 )

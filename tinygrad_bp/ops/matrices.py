@@ -7,8 +7,12 @@ import numpy as np
 from tinygrad_bp.engine import Op
 from tinygrad_bp.ops.indexing import Index, spread
 
-tril: Op = Op("tril", lambda x, k: np.tril(x, k), lambda g, y, x, k: tril(g, k=k), reads="")
-triu: Op = Op("triu", lambda x, k: np.triu(x, k), lambda g, y, x, k: triu(g, k=k), reads="")
+tril: Op = Op(
+    "tril", lambda x, k: np.tril(x, k), lambda g, y, x, k: tril(g, k=k), reads="", formula="tril(g)"
+)
+triu: Op = Op(
+    "triu", lambda x, k: np.triu(x, k), lambda g, y, x, k: triu(g, k=k), reads="", formula="triu(g)"
+)
 
 
 def diagonal_index(length: int, offset: int) -> Index:
@@ -23,6 +27,7 @@ diagonal = Op(
     lambda g, y, x, offset: spread(g, index=diagonal_index(g.shape[-1], offset), shape=x.shape),
     reads="",
     view=True,
+    formula="on_diagonal(g)",
 )
 
 inverse = Op(
@@ -31,6 +36,7 @@ inverse = Op(
     lambda g, y, x: -(y.mT @ g @ y.mT),
     reads="y",
     expects="square matrices that are not singular",
+    formula="-(y.T @ g @ y.T)",
 )
 
 
@@ -56,6 +62,7 @@ det = Op(
     lambda g, y, x: g[..., None, None] * cofactors(x),
     reads="x",
     expects="square matrices",
+    formula="g * cofactors(x)",
 )
 
 

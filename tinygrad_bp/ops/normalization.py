@@ -66,4 +66,12 @@ def _normalize_rule(
 
 
 # (x − mean) / √(variance + eps) · weight + bias. The weight and the bias may be None.
-normalize = JointOp("normalize", _normalize, _normalize_rule, keeps=True, reads="", dtypes="same")
+normalize = JointOp(
+    "normalize",
+    _normalize,
+    _normalize_rule,
+    keeps=True,
+    reads="",
+    dtypes="same",
+    formula=("", "unbroadcast(g * normalized(x))", "unbroadcast(g)"),
+)

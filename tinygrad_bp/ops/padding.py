@@ -26,4 +26,4 @@ def _pad_rule(g: Any, y: Any, x: Any, widths: Widths, value: float) -> Any:
     return pad(g, widths=tuple((-before, -after) for before, after in widths), value=0)
 
 
-pad: Op = Op("pad", _pad, _pad_rule, reads="")
+pad: Op = Op("pad", _pad, _pad_rule, reads="", formula="unpad(g)")

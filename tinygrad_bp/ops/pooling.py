@@ -102,6 +102,7 @@ max_pool = Op(
     lambda x, window: _pool(np.maximum, x, window, _lowest(x.dtype)),
     lambda g, y, x, window: put_pixels(g, winners(x, window=window), image=window.image),
     reads="x",
+    formula="to_largest(g, x)",
 )
 
 # The number of each window's largest pixel: the first of equals, or the last NaN.
@@ -138,6 +139,7 @@ sum_pool: Op = Op(
     lambda x, window: _pool(np.add, x, window, 0),
     lambda g, y, x, window: share_out(g, window=window),
     reads="",
+    formula="to_whole_window(g)",
 )
 
 # Each entry is added to every pixel of its window.

@@ -60,6 +60,7 @@ matmul = Op(
     reads=("b", "a"),
     dtypes="same",
     expects="the first input to have as many columns as the second has rows (is a .T missing?)",
+    formula=("g @ b.T", "a.T @ g"),
 )
 
 
@@ -101,4 +102,5 @@ linear = JointOp(
     reads=("weight", "x", ""),
     dtypes="same",
     expects="an input (..., in_features) and a weight (out_features, in_features)",
+    formula=("g @ weight", "g.T @ x", "unbroadcast(g)"),
 )

@@ -36,13 +36,14 @@ def _sum_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     return broadcast(with_axes_kept(g, x, axis), shape=x.shape)
 
 
-sum = Op("sum", _sum, _sum_rule, reads="")
+sum = Op("sum", _sum, _sum_rule, reads="", formula="expand(g)")
 mean = Op(
     "mean",
     _mean,
     lambda g, y, x, axis, keepdims: _sum_rule(g / count(x, axis), y, x, axis, keepdims),
     reads="",
     dtypes="float",
+    formula="expand(g) / n",
 )
 
 
@@ -59,6 +60,7 @@ amax = Op(
     extreme_rule,
     reads="y x",
     expects="at least one entry",
+    formula="to_largest(g, x)",
 )
 amin = Op(
     "min",
@@ -66,6 +68,7 @@ amin = Op(
     extreme_rule,
     reads="y x",
     expects="at least one entry",
+    formula="to_smallest(g, x)",
 )
 
 argmax = Op("argmax", np.argmax, expects="at least one entry")

@@ -15,6 +15,7 @@ reshape = Op(
     reads="",
     view=True,
     expects="a new shape with as many entries as the old one",
+    formula="reshape(g)",
 )
 
 
@@ -30,6 +31,7 @@ permute: Op = Op(
     reads="",
     view=True,
     expects="each dimension exactly once",
+    formula="permute_back(g)",
 )
 
 # The engine undoes broadcasting and casting for every op, which leaves these rules nothing to do.
@@ -40,9 +42,18 @@ broadcast = Op(
     reads="",
     view=True,
     expects="to stretch only dimensions of length 1",
+    formula="unbroadcast(g)",
 )
-cast = Op("cast", lambda x, dtype: np.astype(x, dtype), lambda g, y, x, dtype: g, reads="")
-copy = Op("copy", lambda x, order: np.array(x, order=order), lambda g, y, x, order: g, reads="")
+cast = Op(
+    "cast", lambda x, dtype: np.astype(x, dtype), lambda g, y, x, dtype: g, reads="", formula="g"
+)
+copy = Op(
+    "copy",
+    lambda x, order: np.array(x, order=order),
+    lambda g, y, x, order: g,
+    reads="",
+    formula="g",
+)
 
 
 def _concatenate_rule(g: Any, y: Any, *parts: Any, needed: Any, axis: int) -> list[Any]:
@@ -67,6 +78,7 @@ concatenate = JointOp(
     _concatenate_rule,
     reads="",
     expects="shapes that agree in every dimension but the one being joined",
+    formula="part_of(g)",
 )
 stack = JointOp(
     "stack",
@@ -74,6 +86,7 @@ stack = JointOp(
     _stack_rule,
     reads="",
     expects="equal shapes",
+    formula="part_of(g)",
 )
 
 flip: Op = Op(
@@ -81,12 +94,14 @@ flip: Op = Op(
     lambda x, axes: np.array(np.flip(x, axes), order="C"),
     lambda g, y, x, axes: flip(g, axes=axes),
     reads="",
+    formula="flip(g)",
 )
 roll: Op = Op(
     "roll",
     lambda x, shifts, axes: np.roll(x, shifts, axes),
     lambda g, y, x, shifts, axes: roll(g, shifts=tuple(-n for n in shifts), axes=axes),
     reads="",
+    formula="roll_back(g)",
 )
 
 
@@ -98,5 +113,9 @@ def _repeat_rule(g: Any, y: Any, x: Any, times: tuple[int, ...]) -> Any:
 
 # `times` has an entry for each axis of x, and may have more in front.
 repeat = Op(
-    "repeat", lambda x, times: np.asarray(np.tile(x, times), order="C"), _repeat_rule, reads=""
+    "repeat",
+    lambda x, times: np.asarray(np.tile(x, times), order="C"),
+    _repeat_rule,
+    reads="",
+    formula="sum_of_copies(g)",
 )

@@ -44,8 +44,17 @@ def _log_softmax_rule(g: Any, y: Any, x: Any, axis: int) -> Any:
     return g - np.exp(y) * total(g, _along(y, axis))
 
 
-softmax = Op("softmax", _softmax, _softmax_rule, reads="y", dtypes="float")
-log_softmax = Op("log_softmax", _log_softmax, _log_softmax_rule, reads="y", dtypes="float")
+softmax = Op(
+    "softmax", _softmax, _softmax_rule, reads="y", dtypes="float", formula="y * (g - Σ(g * y))"
+)
+log_softmax = Op(
+    "log_softmax",
+    _log_softmax,
+    _log_softmax_rule,
+    reads="y",
+    dtypes="float",
+    formula="g - exp(y) * Σ(g)",
+)
 
 
 def _scores(query: Any, key: Any, mask: Any, scale: float) -> Any:

@@ -46,6 +46,7 @@ var = Op(
     _var_rule,
     reads="x",
     dtypes="float",
+    formula="expand(g) * 2 * (x - mean(x)) / (n - correction)",
 )
 std = Op(
     "std",
@@ -87,7 +88,14 @@ def _logsumexp_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     return with_axes_kept(g, x, axis) * np.exp(x - with_axes_kept(finite, x, axis))
 
 
-logsumexp = Op("logsumexp", _logsumexp, _logsumexp_rule, reads="y x", dtypes="float")
+logsumexp = Op(
+    "logsumexp",
+    _logsumexp,
+    _logsumexp_rule,
+    reads="y x",
+    dtypes="float",
+    formula="expand(g) * softmax(x)",
+)
 
 
 def _median(x: Any) -> Any:
@@ -103,6 +111,7 @@ median = Op(
     _median,
     lambda g, y, x: extreme_rule(g, y, x, tuple(range(x.ndim)), False),
     reads="y x",
+    formula="to_middle(g, x)",
 )
 
 
@@ -131,6 +140,7 @@ prod = Op(
     lambda x: np.prod(x, axis=-1, dtype=x.dtype),
     lambda g, y, x: g[..., None] * _product_of_others(x),
     reads="x",
+    formula="expand(g) * product_of_others(x)",
 )
 
 
@@ -148,6 +158,7 @@ cumsum: Op = Op(
     lambda x: _running(np.cumsum, x),
     lambda g, y, x: _reversed(cumsum(_reversed(g))),
     reads="",
+    formula="flip(cumsum(flip(g)))",
 )
 
 
