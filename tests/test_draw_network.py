@@ -7,8 +7,7 @@ import pytest
 import tinygrad_bp as tb
 import tinygrad_bp.nn.functional as F
 from examples import xor
-from tinygrad_bp import nn
-from tinygrad_bp.drawing.network import draw_network
+from tinygrad_bp import draw_network, nn
 from tinygrad_bp.drawing.neurons import run
 from tinygrad_bp.drawing.text import number
 
@@ -76,6 +75,11 @@ def test_a_wide_frozen_model_with_an_in_place_activation():
     assert hidden.z.min() < 0 and np.array_equal(hidden.a, hidden.z.clip(0))
     assert {"778 more", "294 more", "300 units, ReLU"} <= set(texts(draw_network(model, x)))
     assert "779 more" in texts(draw_network(model, x, max_units=5))
+
+
+def test_plain_numbers_keep_their_digits_in_a_float64_model():
+    sample = run(nn.Linear(1, 1).double(), 0.1, [0.3], nn.MSELoss())
+    assert sample.inputs.tolist() == [0.1] and sample.target.tolist() == [0.3]
 
 
 def test_nothing_is_changed():

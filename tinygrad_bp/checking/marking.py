@@ -34,10 +34,9 @@ def paint(
     """The recorded graph with a mark on each checked value. `scopes` may name its data."""
     recording = report.recording
     if recording is None or not recording.gradients:
-        why = " ".join(report.notes[:1]) or f"{report.reason or 'the loss is a constant'}."
-        raise ValueError(
-            f"this check has no graph to draw: {why} print(report) shows its findings."
-        )
+        unrecorded = report.notes[0] if report.notes else f"{report.reason}."
+        why = "the loss is not computed from the inputs." if recording else unrecorded
+        raise ValueError(f"this check has no graph to draw: {why} print(report) shows the rest.")
     if max_nodes < 2:
         raise ValueError(f"max_nodes must be at least 2, not {max_nodes}")
 

@@ -63,7 +63,8 @@ class _Call(NamedTuple):
 
 def run(model: Module, x: Any, target: Any, loss_fn: Callable[..., Any] | None) -> Pass:
     """Send one sample forward and back through a copy of the model."""
-    x = as_tensor(x).detach().to(_first_linear(model).weight.dtype).clone().requires_grad_()
+    x = as_tensor(x, dtype=_first_linear(model).weight.dtype).detach()
+    x = (x if x.ndim else x.reshape(1)).clone().requires_grad_()
     with _same_random_state(), enable_grad():
         watcher = _Watcher(_copy_of(model))
         start = _seen(x)
@@ -80,8 +81,8 @@ def run(model: Module, x: Any, target: Any, loss_fn: Callable[..., Any] | None) 
         if not calls:
             raise _no_mlp("the model calls none of its Linear layers")
         if target is not None:
-            target = as_tensor(target, dtype=output.dtype if loss_fn is None else None).detach()
-            target = target.to(output.dtype) if target.is_floating_point() else target
+            is_class = loss_fn is not None and not as_tensor(target).is_floating_point()
+            target = as_tensor(target, dtype=None if is_class else output.dtype).detach()
         loss_name, loss = _loss(output, target, loss_fn)
 
     deltas = _gradients(loss, _computed_from(start, _seen(loss)))
