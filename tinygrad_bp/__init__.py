@@ -11,6 +11,9 @@ from tinygrad_bp.checking import Report, check
 from tinygrad_bp.checking.steps import check_step
 from tinygrad_bp.checkpoint import *
 from tinygrad_bp.drawing import draw
+from tinygrad_bp.drawing.derivation import explain
+from tinygrad_bp.drawing.network import draw_network
+from tinygrad_bp.drawing.page import step_through
 from tinygrad_bp.engine import (
     enable_grad,
     inference_mode,
