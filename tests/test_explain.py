@@ -1,5 +1,8 @@
 """The written derivation: its formulas, its numbers, and what it says when it has none."""
 
+import re
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -258,3 +261,16 @@ def test_latex_typesets_names_and_keeps_them_text():
     assert r"\$\backslash \text{input}\{\text{x}\}\%" in latex
     assert "</b>" not in latex
     assert derivation._repr_latex_() == f"$$\n{latex}\n$$"
+
+
+def test_a_sum_over_a_broadcast_says_what_it_sums():
+    b, x = tb.Value([1.0]), tb.tensor([1.0, 2.0, 3.0])
+    L = (x + b).sum()
+    assert equation(explain(L), "∂L/∂b") == "∂L/∂b = Σ(∂L/∂v1) = Σ([1, 1, 1]) = 3"
+
+
+def test_the_manual_shows_what_its_example_prints(capsys):
+    manual = (Path(__file__).parents[1] / "docs" / "explain.md").read_text(encoding="utf-8")
+    code, printed = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)[:2]
+    exec(code, {})
+    assert capsys.readouterr().out == printed

@@ -110,6 +110,8 @@ class Equations:
         user = uses[0].node
         if not (node.op in _ARITHMETIC or _is_total(node)) or user not in self._vertices:
             return
+        if node.op in (arithmetic.add, arithmetic.sub) and _broadcasts(node):
+            return  # or its Σ would be over a bare number, which does not say how many times
         if _is_total(user) or (user.op is not None and user.op.elementwise):
             definition = self.definition(node, vertex)
             depth = 1 + max(self._depths.get(source, 0) for source in vertex.inputs)
@@ -158,6 +160,10 @@ class Equations:
 
 def _is_total(node: Node) -> bool:
     return node.op in _TOTALS and not node.shape
+
+
+def _broadcasts(node: Node) -> bool:
+    return any(parent is not None and parent.shape != node.shape for parent in node.parents)
 
 
 def _numbers(value: Any) -> Term | None:

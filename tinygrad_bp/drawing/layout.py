@@ -63,6 +63,8 @@ class Derivation:
         ]
         self._sections = {"Forward": forward, "Backward": backward}
         self._notes = []
+        if any(math.prod(vertex.shape) > 1 for vertex in graph.vertices):
+            self._notes.append("A dot multiplies entry by entry; a space is a matrix product.")
         root = equations.root
         if math.prod(root.shape) != 1:
             self._notes.append(
@@ -81,7 +83,7 @@ class Derivation:
             groups += [[rf"&\textbf{{{title}}}"]] if blocks else []
             groups += [block.rows() for block in blocks]
         groups += [[f"&{LATEX.words(note)}"] for note in self._notes]
-        body = " \\\\[6pt]\n".join(" \\\\\n".join(rows) for rows in groups)
+        body = " \\\\[12pt]\n".join(" \\\\[4pt]\n".join(rows) for rows in groups)
         return f"\\begin{{aligned}}\n{body}\n\\end{{aligned}}"
 
     def _repr_latex_(self) -> str:
@@ -93,4 +95,5 @@ class Derivation:
             for title, blocks in self._sections.items()
             if blocks
         ]
-        return "\n\n".join([*paragraphs, *map(PLAIN.words, self._notes)])
+        notes = ["\n".join(map(PLAIN.words, self._notes))] if self._notes else []
+        return "\n\n".join([*paragraphs, *notes])

@@ -100,7 +100,8 @@ class Plain:
         written = self.write(parts[0], FACTOR)
         for before, part in pairwise(parts):
             base = terms.as_power(part)[0]
-            after_number = before.kind == "number" and (_is_letter(base) or base.kind == "sum")
+            digits = before.kind == "number" and self.write(before).replace(".", "").isdecimal()
+            after_number = digits and (_is_letter(base) or base.kind == "sum")
             close = after_number or (_is_letter(before) and base.kind == "sum")
             written += ("" if close else self.dot) + self.write(part, FACTOR)
         return written
