@@ -176,14 +176,17 @@ def test_any_shape_is_drawn(shape):
 
 
 @KINDS
-def test_a_deep_graph_is_cut_down_and_says_so(leaf):
-    y = leaf(1.0)
-    for _ in range(3000):
+def test_a_deep_graph_is_folded_and_says_so(leaf):
+    x = y = leaf(1.0)
+    for step in range(3000):
         y = y + 1.0
-    drawn = boxes(tb.draw(y, max_nodes=5))
-    assert set(drawn) == {"Nodes left out: 2,996", "v1", "v2", "v3", "v4", "y"}
-    assert drawn["v1"].startswith("… + 1 value 2997")
-    assert "Nodes left out: 2,901" in tb.draw(y).source
+        if step == 999:
+            middle = y
+    drawn = boxes(tb.draw(y))
+    assert set(drawn) == {"x", "middle", "y"}
+    assert drawn["middle"] == f"… + 1 value {middle.item():g} grad not yet 999 steps folded: add"
+    assert drawn["y"].endswith("1,999 steps folded: add")
+    assert drawn["x"] == f"value {x.item():g} grad not yet"
 
 
 def test_a_wide_graph_is_cut_down_too():

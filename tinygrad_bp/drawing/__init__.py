@@ -3,6 +3,10 @@
 names.py     what the user calls each value
 history.py   the value and the gradient that a node had in the forward and backward pass
 graph.py     a plain description of the graph, which knows nothing of Graphviz
+calls.py     which call of which Module made each node
+outline.py   which Modules are shut, and which nodes get a box
+folding.py   the description of a graph with all else folded into those boxes
+health.py    NaN, and infinite, vanishing or dead gradients
 text.py      numbers and formulas as short plain text
 dot.py       the look: boxes, colours and escaping
 picture.py   a Digraph that renders without a system Graphviz
@@ -14,7 +18,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from tinygrad_bp.drawing.graph import describe
+from tinygrad_bp.drawing.folding import fold
 from tinygrad_bp.drawing.names import Names
 from tinygrad_bp.value import Value
 
@@ -24,18 +28,33 @@ if TYPE_CHECKING:
 __all__ = ["draw"]
 
 
-def draw(root: Value, names: Mapping[str, Any] | None = None, *, max_nodes: int = 100) -> Picture:
+def draw(
+    root: Value,
+    names: Mapping[str, Any] | None = None,
+    *,
+    depth: int | None = None,
+    derivatives: bool | None = None,
+    max_nodes: int | None = None,
+) -> Picture:
     """A picture of how `root` was computed, with each value's name, op, shape and gradient.
 
     The result is a graphviz.Digraph. It shows itself in a notebook, and
     `.render(outfile="graph.svg")` writes it as SVG, PNG or PDF.
 
     A value takes its name from `names`, as in {"w": w}; else from its label, its path in one of
-    the caller's Modules, or the caller's variable. Of a graph with more than `max_nodes` values
-    that need a gradient, those nearest to `root` are drawn.
+    the caller's Modules, or the caller's variable.
+
+    depth        how many levels of Modules to open; at 0 a model is one box. By default, as many
+                 as can be read at a glance.
+    derivatives  whether edges show their local derivatives. By default, where there is room.
+    max_nodes    a graph with more values that need a gradient is folded. Named values and leaves
+                 are the last to go, and each box says what it hides. By default 30, or 150 if
+                 `depth` is given.
     """
     from tinygrad_bp.drawing.dot import to_picture  # which loads graphviz
 
+    if max_nodes is None:
+        max_nodes = 30 if depth is None else 150
     caller = sys._getframe(1)
     known = Names(names, scopes=[caller.f_locals, caller.f_globals])
-    return to_picture(describe(root, known, max_nodes))
+    return to_picture(fold(root, known, max_nodes, depth), derivatives=derivatives)

@@ -11,7 +11,7 @@ from tinygrad_bp.nn.module import Module
 class Call:
     """One run of a Module's `forward`. It made the nodes whose order is in (start, end].
 
-    module  None if nothing holds it any more
+    module  None unless the caller holds it
     name    its path in the caller's model, or ""
     kind    the name of its class
     """
@@ -29,10 +29,9 @@ def calls_around(nodes: list[Node], names: Names) -> dict[int, tuple[Call, ...]]
     for node in nodes:
         note = node.returned_by
         while note:
-            start, reference, kind, note = note
-            module = reference()
-            name = "" if module is None else names.of_module(module)
-            calls[start] = Call(module, name, kind, start, end=node.order)
+            start, identity, kind, note = note
+            name, module = names.of_module(identity, kind, start)
+            calls[start] = Call(module, name, kind.__name__, start, end=node.order)
 
     waiting = [calls[start] for start in sorted(calls, reverse=True)]
     around = {}

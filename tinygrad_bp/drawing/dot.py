@@ -29,7 +29,7 @@ CLUSTER, CLUSTER_LINE = "#f7f8fa", "#c5ccd5"
 
 FONT = "Helvetica,Arial,sans-serif"
 LONGEST_TEXT = 200
-WIDEST_FORMULA = 32  # a longer one gets a line for each input
+WIDEST_FORMULA = 32  # a longer one is wrapped
 WIDEST_BRIEF_FORMULA = 16
 # Unless asked otherwise, derivatives up to this long go on the edges of up to this many boxes.
 LONGEST_DERIVATIVE, MOST_WITH_DERIVATIVES = 24, 20
@@ -79,6 +79,8 @@ def to_picture(
         edge_attr={"color": LINE, "penwidth": "1.4", "arrowsize": "0.7", "fontname": FONT},
     )
     picture.attr(fontname=FONT)
+    if any(vertex.fold and vertex.fold.leaves for vertex in graph.vertices):
+        picture.attr(ranksep="0.6", nodesep="0.15")
     ids: dict[Any, str] = {vertex: f"n{index}" for index, vertex in enumerate(graph.vertices)}
     if graph.left_out:
         note = f"Nodes left out: {graph.left_out:,}\\nRaise max_nodes to see them."
@@ -90,8 +92,11 @@ def to_picture(
         boxes[vertex] = f"<{_box(vertex, mark)}>"
     _place(picture, graph.vertices, 0, ids, boxes)
 
-    if derivatives is None and len(graph.vertices) > MOST_WITH_DERIVATIVES:
+    is_crowded = len(graph.vertices) > MOST_WITH_DERIVATIVES or graph.vertices[-1].brief
+    if derivatives is None and is_crowded:
         derivatives = False
+    elif derivatives is not False and not any(vertex.fold for vertex in graph.vertices):
+        picture.attr(ranksep="0.12")  # the labels keep the boxes apart
     for vertex in graph.vertices:
         _connect(picture, vertex, ids, derivatives)
     if caption:
@@ -140,7 +145,9 @@ def _connect(
         # Heavy edges are kept straight, so the computed values form a spine.
         look = {"weight": "8" if source.node and source.node.op else "1"}
         if vertex.fold and vertex.fold.hidden:
-            look["style"] = "dashed"
+            look |= {"style": "dashed", "minlen": "2"}
+        if vertex.within and not source.within and not vertex.brief:
+            look["minlen"] = "2"  # to the left of the cluster's parameters, and not above them
         if derivatives is not False and source.node and not vertex.fold:
             look |= _derivative(vertex, index, always=bool(derivatives))
         picture.edge(ids[source], ids[vertex], **look)
@@ -151,13 +158,18 @@ def _connect(
 def _derivative(vertex: Vertex, index: int, always: bool) -> dict[str, str]:
     """An edge's label: the formula of its local derivative and, if that is one number, this too."""
     local = local_derivative(vertex, index)
-    lines = [local.formula] if always or len(local.formula) <= LONGEST_DERIVATIVE else []
+    formula = local.formula if always or len(local.formula) <= LONGEST_DERIVATIVE else ""
+    if re.fullmatch("[^()]* [<>≤≥=≠] [^()]*", formula):
+        formula = f"[{formula}]"  # a comparison, which counts as 1 or 0
+    # A factor to a line, since every label widens the picture.
+    lines = re.split("(?<= ·) ", formula) if len(formula) > 12 else [formula] * bool(formula)
     if local.numbers is not None and np.size(local.numbers) == 1:
         number = text.number(np.ravel(local.numbers)[0])
         if number != local.formula:
             lines.append(f"= {number}" if lines else number)
-    rows = [[f"<td>{_font(escape(line), ORANGE)}</td>"] for line in lines if line]
-    return {"label": f"<{_table(rows, PLAIN)}>"} if rows else {}
+    rows = [[f"<td>{_font(escape(line), ORANGE)}</td>"] for line in lines]
+    padded = _table(rows, 'border="0" cellpadding="0"', spacing=4)
+    return {"label": f"<{padded}>"} if rows else {}
 
 
 def escape(words: str) -> str:
@@ -181,8 +193,6 @@ def _box(vertex: Vertex, mark: Mark | None) -> str:
     heading = _table([[f"<td>{line}</td>"] for line in _heading(vertex)], PLAIN)
     cells = [[f"<{wide}>{heading}</td>"]]
     cells += [panels] if side_by_side and panels else [[panel] for panel in panels]
-    if fold and fold.leaves:
-        cells.append([f"<{wide}>{_leaves(fold.leaves)}</td>"])
     if fold and (notes := _left_out(fold)):
         rows = [[f"<td>{_font(f'<i>{escape(note)}</i>', GREY, 12)}</td>"] for note in notes]
         cells.append([f"<{wide} {DASHED}>{_table(rows, PLAIN)}</td>"])
@@ -198,6 +208,9 @@ def _box(vertex: Vertex, mark: Mark | None) -> str:
         lines += [escape(part) for line in details.splitlines() for part in textwrap.wrap(line, 28)]
         rows = [[f"<td>{_font(line, 'white', 12)}</td>"] for line in lines]
         cells.append([f'<{wide} bgcolor="{colour}">{_table(rows, PLAIN)}</td>'])
+    if fold and fold.leaves:
+        own = _table(cells, 'border="0" cellpadding="2"', spacing=2)
+        cells = [[f"<td>{_leaves(fold.leaves)}</td>", f"<td>{own}</td>"]]
     fill = PALE_GREY if vertex.node is None else PALE_BLUE if fold and fold.is_module else "white"
     frame = f'border="{border}" style="rounded" color="{colour}" bgcolor="{fill}" cellpadding="2"'
     return _table(cells, frame, spacing=3)
@@ -208,8 +221,9 @@ def _heading(vertex: Vertex) -> list[str]:
     lines = [_font(f"<b>{name}</b>", INK, 16) if vertex.named else _font(name, GREY, 16)]
     formula = text.formula(vertex)
     width = WIDEST_BRIEF_FORMULA if vertex.brief else WIDEST_FORMULA
-    parts = re.split(r"(?<=,) | (?=[+−] )", formula) if len(formula) > width else [formula]
-    lines += [_font(escape(part), INK) for part in parts if part]
+    lines += [_font(escape(part), INK) for part in _wrapped(formula, width)]
+    if vertex.fold and vertex.fold.repeat:
+        lines.append(_font("call {:,} of {:,}".format(*vertex.fold.repeat), GREY, 11))
     if vertex.shape:
         shape = f"{vertex.shape}" if vertex.brief else f"shape {vertex.shape}"
         lines.append(_font(shape, GREY, 13 if vertex.brief else 11))
@@ -218,22 +232,35 @@ def _heading(vertex: Vertex) -> list[str]:
     return lines
 
 
+def _wrapped(formula: str, width: int) -> list[str]:
+    """A formula in lines of about `width`, broken after a comma or before a term."""
+    lines: list[str] = []
+    for part in re.split("(?<=,) | (?=[+−] )", formula) if formula else ():
+        if lines and (len(lines[-1]) + len(part) < width or len(part) <= 3):
+            lines[-1] += f" {part}"
+        else:
+            lines.append(part)
+    return lines
+
+
 def _sizes(vertex: Vertex) -> list[str]:
     """For an overview: a Module's count of parameters, and the length of a gradient."""
     cells = []
     if vertex.fold and (count := vertex.fold.parameters):
         cells.append(f"<td>{_font(f'{count:,} param' + 's' * (count > 1), BLUE)}</td>")
-    if gradients := gradients_of(vertex):
-        size = _font(f"|grad| {text.number(norm(gradients))}", ORANGE)
+    known = gradients_of(vertex)
+    for caption, gradients in known.items():
+        size = _font(f"|{caption}| {text.number(norm(gradients))}", ORANGE)
         cells.append(f'<td bgcolor="{PALE_ORANGE}">{size}</td>')
-    elif vertex.gradient_state is Gradient.PENDING:
+    if not known and vertex.gradient_state is Gradient.PENDING:
         cells.append(f"<td {DASHED}>{_font('grad <i>not yet</i>', GREY)}</td>")
     return cells
 
 
 def _leaves(leaves: list[Vertex]) -> str:
     """A row for each single number: its name, value and gradient, and what is amiss with it."""
-    rows = []
+    captions = [("leaf", GREY), ("value", BLUE), ("grad", ORANGE)]
+    rows = [[f"<td>{_font(caption, colour, 10)}</td>" for caption, colour in captions]]
     for leaf in leaves:
         then, changed, now = leaf.numbers
         value = text.number(now if then is None else then)
@@ -248,13 +275,14 @@ def _leaves(leaves: list[Vertex]) -> str:
         notes += [("earlier grad", GREY)] * (leaf.gradient_state is Gradient.EARLIER)
         row += [f"<td>{_font(f'<b>{note}</b>', colour, 11)}</td>" for note, colour in notes]
         rows.append(row)
-    return _table(rows, PLAIN, spacing=2)
+    return _table(rows, 'border="0" cellpadding="3"', spacing=2)
 
 
 def _left_out(fold: Fold) -> list[str]:
     notes = []
     if total := fold.hidden.total():
-        kinds = [f"{count:,} {kind}" for kind, count in fold.hidden.most_common(3)]
+        common = fold.hidden.most_common(3)
+        kinds = [kind if count == total else f"{count:,} {kind}" for kind, count in common]
         notes += [f"{total:,} step{'s' * (total > 1)} folded:", *kinds]
         notes += ["…"] * (len(fold.hidden) > len(kinds))
     if count := fold.more_leaves:

@@ -60,6 +60,7 @@ class Fold:
     hidden      how many operations of each kind are not shown at all
     leaves      single numbers that are listed in the box, and how many `more_leaves` are not
     parameters  for a Module, how many numbers it learns, and their `gradients`
+    repeat      for a Module that ran more than once, which call this is, of how many
     """
 
     formula: str = ""
@@ -67,6 +68,7 @@ class Fold:
     hidden: Counter[str] = field(default_factory=Counter)
     leaves: list[Vertex] = field(default_factory=list)
     more_leaves: int = 0
+    repeat: tuple[int, int] | None = None
     parameters: int = 0
     gradients: list[Any] = field(default_factory=list)
 

@@ -26,7 +26,7 @@ def troubles(vertex: Vertex) -> list[Trouble]:
     """What is amiss with the numbers that are known of a vertex."""
     value = vertex.numbers.then
     found = [Trouble.NAN_VALUE] if value is not None and np.isnan(value).any() else []
-    if gradients := gradients_of(vertex):
+    for gradients in gradients_of(vertex).values():
         largest = _largest(gradients)
         if math.isnan(largest):
             found.append(Trouble.NAN)
@@ -34,14 +34,26 @@ def troubles(vertex: Vertex) -> list[Trouble]:
             found.append(Trouble.INFINITE)
         elif largest < VANISHING:
             found.append(Trouble.VANISHING if largest else Trouble.DEAD)
-    return found
+    return list(dict.fromkeys(found))
 
 
-def gradients_of(vertex: Vertex) -> list[Any]:
-    """The gradients that a box stands for: those of a Module's parameters, or else its own."""
+def gradients_of(vertex: Vertex) -> dict[str, list[Any]]:
+    """The known gradients that a box stands for, by their caption.
+
+    For a Module they are its parameters'. Those are the same at each call of a recurrent cell,
+    so there its output's gradient counts too.
+    """
     fold = vertex.fold
-    gradients = fold.gradients if fold and fold.parameters else [vertex.gradient]
-    return [gradient for gradient in gradients if gradient is not None and np.size(gradient)]
+    found = {"grad": [vertex.gradient]}
+    if fold and fold.is_module:
+        found = {"grad": fold.gradients}
+        if fold.repeat or not fold.parameters:
+            found["output grad"] = [vertex.gradient]
+    known = {
+        caption: [gradient for gradient in gradients if gradient is not None and np.size(gradient)]
+        for caption, gradients in found.items()
+    }
+    return {caption: gradients for caption, gradients in known.items() if gradients}
 
 
 def norm(gradients: list[Any]) -> float:

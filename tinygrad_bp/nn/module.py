@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import OrderedDict
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
-from weakref import ref
 
 from tinygrad_bp.engine import clock
 from tinygrad_bp.nn import state
@@ -18,6 +17,8 @@ from tinygrad_bp.value import Tensor, dtypes
 from tinygrad_bp.value.creation import empty
 from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.hooks import RemovableHandle
+
+_NOTHING = object()
 
 
 class Module(Attributes):
@@ -33,20 +34,21 @@ class Module(Attributes):
 
     # Calling
 
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, first: Any = _NOTHING, /, *rest: Any, **kwargs: Any) -> Any:
         start = next(clock)
-        if self._hooks:
-            output = call_with_hooks(self, args, kwargs)
-        elif kwargs:
-            output = self.forward(*args, **kwargs)
+        if self._hooks or rest or kwargs or first is _NOTHING:
+            args = () if first is _NOTHING else (first, *rest)
+            if self._hooks:
+                output = call_with_hooks(self, args, kwargs)
+            else:
+                output = self.forward(*args, **kwargs)
         else:
-            output = self.forward(*args)  # spares a copy of the empty dict
-        # For drawing: all nodes from `start` to the output were made here. The reference is weak,
-        # so a graph keeps no module alive. This is _sign, written out for the usual case.
+            output = self.forward(first)  # the usual call, which is quicker without unpacking
+        # This is _sign, written out for the usual output.
         if type(output) is Tensor:
             node = output._node
             if node is not None and node.order > start:
-                node.returned_by = (start, ref(self), type(self).__name__, node.returned_by)
+                node.returned_by = (start, id(self), type(self), node.returned_by)
         elif isinstance(output, tuple):
             _sign(output, self, start)
         return output
@@ -319,9 +321,12 @@ class Module(Attributes):
 
 
 def _sign(output: Any, module: Module, start: int) -> None:
-    """Note on each new tensor in `output` which call of which module returned it."""
+    """Note on each new tensor in `output` that the nodes since `start` were made by `module`.
+
+    Drawings read this. An id keeps no module alive, and costs less than a weak reference.
+    """
     if isinstance(output, tuple):
         for part in output:
             _sign(part, module, start)
     elif isinstance(output, Tensor) and (node := output._node) and node.order > start:
-        node.returned_by = (start, ref(module), type(module).__name__, node.returned_by)
+        node.returned_by = (start, id(module), type(module), node.returned_by)
