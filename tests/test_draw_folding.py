@@ -191,9 +191,13 @@ def test_every_step_and_leaf_is_shown_or_counted():
     assert int(hidden) + sum("shape (1,) value 1 " in line for line in drawn) == 500
 
 
-def test_a_later_model_at_the_same_address_is_not_taken_for_the_old_one():
-    y = nn.Linear(10, 10)(tb.ones(10))
-    later = nn.Linear(10, 20)
-    start, _, kind, earlier = y._node.returned_by
-    y._node.returned_by = (start, id(later), kind, earlier)
-    assert texts(tb.draw(y)) == ["y Linear (10,) 110 params grad not yet"]
+def test_modules_of_one_type_are_told_apart():
+    inner = nn.Sequential(nn.Linear(10, 10), nn.ReLU(), nn.Linear(10, 10), nn.ReLU())
+    model = nn.Sequential(inner, nn.Linear(10, 1))
+    picture = tb.draw(model(tb.ones(10)))
+    assert sorted(line.split()[0] for line in texts(picture)) == [
+        *(f"model.0.{index}" for index in range(4)),
+        "model.1",
+    ]
+    assert texts(picture, "cluster") == ["model Sequential", "model.0 Sequential"]
+    assert texts(tb.draw(inner(tb.ones(10))), "cluster") == ["model.0 Sequential"]

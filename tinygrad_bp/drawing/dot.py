@@ -123,7 +123,7 @@ def _place(
     for call, members in clusters.items():
         cluster = Picture(name=f"cluster_{ids[members[0]]}_{level}")
         title = f"<b>{escape(call.name)}</b>  " if call.name.strip() else ""
-        label = f"<{_font(title + escape(call.kind), GREY)}>"
+        label = f"<{_font(title + escape(call.kind.__name__), GREY)}>"
         fill = "white" if level % 2 else CLUSTER
         cluster.attr(label=label, labeljust="l", labelloc="t", style="rounded", bgcolor=fill)
         cluster.attr(color=CLUSTER_LINE, margin="7")
@@ -159,8 +159,6 @@ def _derivative(vertex: Vertex, index: int, always: bool) -> dict[str, str]:
     """An edge's label: the formula of its local derivative and, if that is one number, this too."""
     local = local_derivative(vertex, index)
     formula = local.formula if always or len(local.formula) <= LONGEST_DERIVATIVE else ""
-    if re.fullmatch("[^()]* [<>≤≥=≠] [^()]*", formula):
-        formula = f"[{formula}]"  # a comparison, which counts as 1 or 0
     # A factor to a line, since every label widens the picture.
     lines = re.split("(?<= ·) ", formula) if len(formula) > 12 else [formula] * bool(formula)
     if local.numbers is not None and np.size(local.numbers) == 1:

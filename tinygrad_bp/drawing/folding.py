@@ -129,7 +129,7 @@ class _Folding:
 
     def _kind(self, step: int) -> str:
         op, call = self.outline.nodes[step].op, self.outline.calls.get(step)
-        return call.kind if call else op.name if op else ""
+        return call.kind.__name__ if call else op.name if op else ""
 
     def _expression(self, box: int) -> Fold:
         steps = self.operations[box] if self._is_written_out(box) else []
@@ -141,7 +141,10 @@ class _Folding:
         # The model's name is on its cluster. It is repeated only where a number would be left.
         inner = call.name.partition(".")[2]
         path = inner if inner[:1].isalpha() and self.outline.around[box][0] != call else call.name
-        fold = Fold(f"{path}, {call.kind}" if vertex.name and path else call.kind, is_module=True)
+        fold = Fold(
+            f"{path}, {call.kind.__name__}" if vertex.name and path else call.kind.__name__,
+            is_module=True,
+        )
         vertex.name = vertex.name or path
 
         runs = [other for other in self.outline.calls.values() if other.module is call.module]

@@ -1,7 +1,6 @@
 """What the user calls each value: a given name, a label, a parameter's path or a variable."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -57,22 +56,13 @@ class Names:
             return self._tracked[node][0]
         return str(node.label)
 
-    def of_module(self, identity: int, kind: type, time: int) -> tuple[str, Module | None]:
-        """The caller's module that had this id and type at `time`, with its path in the model."""
-        path, module, made = self._module_paths.get(identity, ("", None, 0))
-        # A model that was built later may have taken over the address of one that is gone.
-        return (path, module) if type(module) is kind and made < time else ("", None)
-
-    @cached_property
-    def _module_paths(self) -> dict[int, tuple[str, Module, int]]:
-        """By id: each module's path in its largest model, itself, and when that model was made."""
-        models = [(list(model.named_modules(prefix=name)), model) for name, model in self._modules]
-        paths: dict[int, tuple[str, Module, int]] = {}
-        for parts, model in sorted(models, key=lambda pair: len(pair[0]), reverse=True):
-            learnt = filter(_is_tracked, model.parameters())
-            made = min((node_of(parameter).order for parameter in learnt), default=0)
-            for path, module in parts:
-                paths.setdefault(id(module), (path, module, made))
+    def modules(self) -> dict[int, tuple[str, Module]]:
+        """By id, the caller's modules with their paths in the largest model, outermost first."""
+        models = [list(model.named_modules(prefix=name)) for name, model in self._modules]
+        paths: dict[int, tuple[str, Module]] = {}
+        for model in sorted(models, key=len, reverse=True):
+            for path, module in model:
+                paths.setdefault(id(module), (path, module))
         return paths
 
     def holder(self, node: Node) -> Value | None:

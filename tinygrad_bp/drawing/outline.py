@@ -34,7 +34,7 @@ class Outline:
     def __init__(self, top: Node, names: Names, depth: int | None) -> None:
         self.names = names
         self.nodes, self._parents = _walk(top)
-        self.around = calls_around(list(self.nodes.values()), names)
+        self.around = calls_around(self.nodes, self._parents, names)
         self._held: dict[int, set[int]] = {}
         if depth is None:
             self._fold_for_a_glance()
@@ -82,7 +82,7 @@ class Outline:
         self.steps = {step: steps[step] for step in sorted(used)}
 
     def is_parameter(self, order: int, call: Call) -> bool:
-        """Whether a node is a parameter of the called Module; if that is unknown, a nameless leaf."""
+        """Whether a node is a parameter of the Module. Of an unknown one, nameless leaves are."""
         node = self.nodes[order]
         if node.op is not None:
             return False

@@ -48,7 +48,7 @@ class Module(Attributes):
         if type(output) is Tensor:
             node = output._node
             if node is not None and node.order > start:
-                node.returned_by = (start, id(self), type(self), node.returned_by)
+                node.returned_by = (start, type(self), node.returned_by)
         elif isinstance(output, tuple):
             _sign(output, self, start)
         return output
@@ -323,10 +323,10 @@ class Module(Attributes):
 def _sign(output: Any, module: Module, start: int) -> None:
     """Note on each new tensor in `output` that the nodes since `start` were made by `module`.
 
-    Drawings read this. An id keeps no module alive, and costs less than a weak reference.
+    Drawings read this. Only the type is noted, which keeps no module alive and costs the least.
     """
     if isinstance(output, tuple):
         for part in output:
             _sign(part, module, start)
     elif isinstance(output, Tensor) and (node := output._node) and node.order > start:
-        node.returned_by = (start, id(module), type(module), node.returned_by)
+        node.returned_by = (start, type(module), node.returned_by)
