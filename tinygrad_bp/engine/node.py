@@ -50,7 +50,6 @@ class Node:
         self.shape: tuple[int, ...] = values[0].shape
         self.dtype: np.dtype[Any] = values[0].dtype
         self.order = next(clock)
-        self.returned_by = None  # an instance's own attribute is quicker to read and replace
 
     def send_back(
         self, gradient: Any, needed: Sequence[object] | None = None

@@ -18,8 +18,6 @@ from tinygrad_bp.value.creation import empty
 from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.hooks import RemovableHandle
 
-_NOTHING = object()
-
 
 class Module(Attributes):
     """A layer or a model: keep its parts as attributes, and write `forward`.
@@ -34,16 +32,14 @@ class Module(Attributes):
 
     # Calling
 
-    def __call__(self, first: Any = _NOTHING, /, *rest: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         start = next(clock)
-        if self._hooks or rest or kwargs or first is _NOTHING:
-            args = () if first is _NOTHING else (first, *rest)
-            if self._hooks:
-                output = call_with_hooks(self, args, kwargs)
-            else:
-                output = self.forward(*args, **kwargs)
+        if self._hooks:
+            output = call_with_hooks(self, args, kwargs)
+        elif kwargs or len(args) != 1:
+            output = self.forward(*args, **kwargs)
         else:
-            output = self.forward(first)  # the usual call, which is quicker without unpacking
+            output = self.forward(args[0])  # the usual call, which is quicker without unpacking
         # This is _sign, written out for the usual output.
         if type(output) is Tensor:
             node = output._node
