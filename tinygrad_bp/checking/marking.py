@@ -12,7 +12,8 @@ import numpy as np
 from tinygrad_bp.checking.judging import Finding
 from tinygrad_bp.checking.recording import Recording
 from tinygrad_bp.drawing import text
-from tinygrad_bp.drawing.dot import Mark, to_picture
+from tinygrad_bp.drawing.boxes import Mark
+from tinygrad_bp.drawing.dot import to_picture
 from tinygrad_bp.drawing.graph import Fold, Graph, Vertex, describe_nodes, number_the_nameless
 from tinygrad_bp.drawing.history import Gradient, Numbers
 from tinygrad_bp.drawing.names import Names

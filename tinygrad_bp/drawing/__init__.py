@@ -8,8 +8,11 @@ outline.py   which Modules are shut, and which nodes get a box
 folding.py   the description of a graph with all else folded into those boxes
 health.py    NaN, and infinite, vanishing or dead gradients
 text.py      numbers and formulas as short plain text
-dot.py       the look: boxes, colours and escaping
+boxes.py     the look of one value: panels, colours and escaping
+dot.py       the boxes in their clusters, and the arrows between them
 picture.py   a Digraph that renders without a system Graphviz
+
+`explain` starts in derivation.py, `draw_network` in network.py, and `step_through` in page/.
 """
 
 from __future__ import annotations

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.drawing.dot import (
+from tinygrad_bp.drawing.boxes import (
     BLUE,
     FONT,
     GREY,
