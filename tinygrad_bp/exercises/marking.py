@@ -23,7 +23,7 @@ from tinygrad_bp.checking.report import Report
 from tinygrad_bp.exercises.exercise import Exercise, ExerciseError
 from tinygrad_bp.exercises.truth import right_answers, traceable
 
-TRIALS = 3
+TRIALS = 5
 
 Inputs = tuple[Any, ...]
 
@@ -152,9 +152,7 @@ def _report(exercise: Exercise, inputs: Inputs, hand: dict[str, Array]) -> Repor
     """The checker's report, without line numbers: they are the course's, not the learner's."""
     report = check(traceable(exercise.forward), inputs, hand)
     report.places = {name: replace(place, line=None) for name, place in report.places.items()}
-    report.mistake = report.mistake and re.sub(
-        r" \(line \d+\)|,? (on|at) line \d+", "", report.mistake
-    )
+    report.mistake = report.mistake and re.sub(r" \(line \d+\)", "", report.mistake)
     report.notes = [note for note in report.notes if not note.startswith("Not given")]
     return report
 

@@ -19,9 +19,9 @@ from tinygrad_bp.exercises.exercise import Exercise, ExerciseError
 
 @functools.cache
 def traceable(forward: Callable[..., Any]) -> Callable[..., Any]:
-    """`forward` and its helpers, moved to a module of no name that the checker passes over.
+    """`forward` and its helpers, copied into a module outside this package.
 
-    It does not look at the variables of tinygrad_bp's own code, and the ladder is part of that.
+    The checker passes over the variables of tinygrad_bp's own code, and the ladder is part of that.
     """
     scopes: dict[int, dict[str, Any]] = {}
 
@@ -39,6 +39,12 @@ def traceable(forward: Callable[..., Any]) -> Callable[..., Any]:
     return moved(forward)
 
 
+def record(exercise: Exercise, inputs: tuple[Any, ...]) -> Recording:
+    """The graph of the forward pass, with its names and gradients."""
+    with isolated(traceable(exercise.forward), inputs) as program:
+        return Recording(program)
+
+
 def right_answers(exercise: Exercise, inputs: tuple[Any, ...]) -> dict[str, Array]:
     """What `backward` should return for these inputs."""
     return _right_answers(exercise, pickle.dumps(inputs))
@@ -50,11 +56,10 @@ def _right_answers(exercise: Exercise, pickled_inputs: bytes) -> dict[str, Array
     if exercise.expected:
         known = dict(exercise.expected(*inputs))
     else:
-        with isolated(traceable(exercise.forward), inputs) as program:
-            recording = Recording(program)
+        recording = record(exercise, inputs)
         nodes = {name: node for name, (node, _) in recording.named.items()}
-        for leaf, node in zip(program.inputs.leaves, recording.leaves, strict=True):
-            nodes[leaf.name] = node
+        # A parameter that is bound again still means the input.
+        nodes |= {name: node for node, name in recording.names().items() if node.op is None}
         known = {name: recording.gradient(node) for name, node in nodes.items()}
     if unknown := [name for name in exercise.deltas if name not in known]:
         raise ExerciseError(
