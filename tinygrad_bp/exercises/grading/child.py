@@ -40,7 +40,7 @@ def main(folder: Path) -> NoReturn:
             outcome = _attempt(job, folder / f"{job.name}.files", limits)
             faulthandler.cancel_dump_traceback_later()
         (folder / f"{job.name}.json").write_text(json.dumps(outcome))
-        if "answers" not in outcome or _has_left_traces(job, numpy_names):
+        if "answers" not in outcome or _has_left_traces(numpy_names):
             break
     _exit(0)  # without waiting for threads that a file has started
 
@@ -72,12 +72,10 @@ def _watch(stack: TextIO, limits: Limits) -> None:
 
 def _attempt(job: Job, scratch: Path, limits: Limits) -> dict[str, Any]:
     script = scratch / SCRIPT
-    search_path = sys.path.copy()
     try:
         scratch.mkdir()
         os.chdir(scratch)
         shutil.copyfile(job.path, script)
-        sys.path.append(str(job.path.parent))  # for the student's own modules
         with np.errstate(all="ignore"):  # which also undoes a file's np.seterr
             backward = runpy.run_path(str(script), run_name="<submission>").get("backward")
             if not callable(backward):
@@ -85,16 +83,12 @@ def _attempt(job: Job, scratch: Path, limits: Limits) -> dict[str, Any]:
             return {"answers": [encode(backward(*inputs)) for inputs in job.trials]}
     except BaseException as error:
         return _failure(error, script, limits)
-    finally:
-        sys.path[:] = search_path
 
 
-def _has_left_traces(job: Job, numpy_names: dict[str, Any]) -> bool:
-    """Whether the file left a thread running, assigned to np.something, or imported a neighbour."""
-    return (
-        threading.active_count() > 1
-        or any(vars(np).get(name) is not value for name, value in numpy_names.items())
-        or any(path.stem in sys.modules for path in job.path.parent.glob("*.py"))
+def _has_left_traces(numpy_names: dict[str, Any]) -> bool:
+    """Whether the file left a thread running, or assigned to np.something."""
+    return threading.active_count() > 1 or any(
+        vars(np).get(name) is not value for name, value in numpy_names.items()
     )
 
 
