@@ -1,7 +1,9 @@
 """The learner's commands, on a small course of the tests' own."""
 
 import io
+import re
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -129,8 +131,16 @@ def test_nothing_is_overwritten(work, course):
     exercises.solution()
     assert {path: path.read_bytes() for path in before} == before
     assert work.with_suffix(".marked-2.svg").exists()
+
+
+def test_courses_do_not_mix(work, course, tmp_path):
+    other = tmp_path / "other.py"
+    other.write_bytes(course.read_bytes())
     with pytest.raises(ExerciseError, match="another course"):
-        exercises.init(".")
+        exercises.init(".", course=other)
+    (tmp_path / f"01_{load_course()[0].name}.py").touch()
+    with pytest.raises(ExerciseError, match="another course"):
+        exercises.init(tmp_path, course=course)
 
 
 def test_pictures_are_optional(tmp_path, course, monkeypatch):
@@ -197,6 +207,15 @@ def test_a_function_is_checked_and_may_edit_its_inputs(course):
     assert exercises.check(backward, course=course)
     result = exercises.check("step", lambda x: {"x": 1.2 * x}, course=course)
     assert result.mistake == "it goes uphill"
+
+
+def test_the_documented_course_works(tmp_path):
+    page = (Path(__file__).parents[1] / "docs" / "exercises.md").read_text("utf-8")
+    course = tmp_path / "course.py"
+    course.write_text(re.findall(r"(?s)```python\n(.*?)```", page)[-1], "utf-8")
+    exercises.init(tmp_path, course=course)
+    fill(tmp_path / "01_softplus.py", a="2 * (a - y)", z="d_a / (1 + np.exp(-z))", w="x.T @ d_z")
+    assert exercises.check("softplus", folder=tmp_path)
 
 
 def test_a_hard_coded_answer_fails(course):

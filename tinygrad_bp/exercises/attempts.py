@@ -25,7 +25,8 @@ def attempt(exercise: Exercise, work: Path | Backward) -> Mark:
     if isinstance(work, Path) and not work.is_file():
         return failure("the file is missing; `tinygrad-bp learn init` writes it again")
     path = work if isinstance(work, Path) else inspect.getfile(work)
-    drawn, answers = trials(exercise), []
+    drawn = trials(exercise)
+    answers: list[Any] = []
     try:
         backward = _load(work) if isinstance(work, Path) else work
         if not callable(backward):

@@ -20,7 +20,7 @@ from tinygrad_bp.exercises.exercise import Exercise, ExerciseError
 from tinygrad_bp.exercises.marking import Mark
 from tinygrad_bp.exercises.pictures import create, diagram, save_marked, svg_of, worked_key
 from tinygrad_bp.exercises.stubs import model_answer, stub
-from tinygrad_bp.exercises.workbook import COURSE_NOTE, Workbook, noted_course
+from tinygrad_bp.exercises.workbook import COURSE_NOTE, Workbook
 
 Name = str | int | Path | None
 Folder = str | Path
@@ -54,7 +54,7 @@ def _any_console() -> Iterator[None]:
 def init(folder: Folder, *, course: Course = None) -> None:
     """Write each exercise and its diagram into a folder. Files that are there stay as they are."""
     book = Workbook(folder, course)
-    if noted_course(book.folder) not in (None, book.source):
+    if book.holds_another_course():
         raise ExerciseError(f"{folder} holds another course; choose a new folder")
     stubs = {exercise: stub(exercise) for exercise in book.course}  # a faulty course writes nothing
     book.folder.mkdir(parents=True, exist_ok=True)

@@ -30,8 +30,7 @@ def stub(exercise: Exercise) -> str:
     else:
         task = "Replace each None in backward()"
         lines = _forward_lines(forward)
-        # An answer that is no gradient may have to call the forward function.
-        shown = [forward] if exercise.expected or lines is None else []
+        shown = [forward] if lines is None or _may_call_forward(exercise) else []
         backward = _blank_backward(exercise, lines)
     lesson = "\n".join(
         textwrap.fill(line, WIDTH) if len(line) > 100 else line
@@ -47,6 +46,12 @@ def stub(exercise: Exercise) -> str:
 def model_answer(solution: Function) -> str:
     """The source of a solution and of all that it uses, fit to be a learner's file."""
     return _module([solution], [], _renamed(solution, "backward"))
+
+
+def _may_call_forward(exercise: Exercise) -> bool:
+    """Whether the answer is one, like a difference of two losses, that needs the function."""
+    answer = exercise.solution or exercise.expected
+    return answer is not None and exercise.forward.__name__ in answer.__code__.co_names
 
 
 def _source(function: Function) -> str:

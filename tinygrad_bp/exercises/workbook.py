@@ -29,9 +29,20 @@ class Workbook:
         """Where the learner's file is."""
         return self.folder / file_name(exercise, self.course)
 
+    def is_started(self) -> bool:
+        """Whether the folder holds any of the exercises."""
+        return any(self.path(exercise).is_file() for exercise in self.course)
+
+    def holds_another_course(self) -> bool:
+        """Whether the folder was started from a different course."""
+        if noted := noted_course(self.folder):
+            return noted != self.source
+        is_ours = self.source is None or self.is_started()
+        return not is_ours and Workbook(self.folder, None).is_started()
+
     def require_files(self) -> None:
         """Refuse a folder that holds none of the exercises."""
-        if not any(self.path(exercise).is_file() for exercise in self.course):
+        if not self.is_started():
             raise ExerciseError(
                 f"there are no exercises in {self.folder}. Go to their folder, or start one "
                 "with: tinygrad-bp learn init DIR"
