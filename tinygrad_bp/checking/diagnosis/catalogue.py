@@ -120,7 +120,7 @@ def _one_sample(net: Network, s: Step, g: Gradients) -> Array:
     return deltas[tuple(end if length == 1 else slice(None) for length in lengths)]
 
 
-def _swaps(net: Network) -> Iterable[Step]:
+def swaps(net: Network) -> Iterable[Step]:
     """Both halves of each swap that involves the first wrong gradient."""
     for other in net.given:
         if other != net.first and other in net.layer:
@@ -136,6 +136,10 @@ _ONE_UNIT = _NO_SUM + "only the {variant} unit's delta comes back" + _SUM_FIX
 _ONE_DELTA = _NO_SUM + "the {variant} delta is multiplied by the sum of the weights" + _SUM_FIX
 _TRANSPOSED = "the gradient of {source} {line} is transposed; take its .T, or swap the factors"
 _SCALED = "the gradient of {source} {line} {scaled}"
+_UNCHAINED = (
+    "the gradient of {source} {line} has only the slope of its own step; by the chain rule, "
+    "multiply that slope by the gradient that arrives from the step's output"
+)
 _DIAGONAL = (
     "only the diagonal of the Jacobian of the softmax {at} is used; each output depends on every "
     "input, so send back p * (g - sum(g * p)) for output p and gradient g"
@@ -276,7 +280,7 @@ CATALOGUE = [
     ),
     # Right numbers in the wrong place
     Mistake(
-        _swaps,
+        swaps,
         lambda net, s, g: g(s.variant[s.source == net.first]),
         "the gradients of {pair} are swapped; exchange them",
         carried=False,
@@ -318,5 +322,16 @@ CATALOGUE = [
         "{weight} is updated too early: the gradient goes back through its new value {line}, "
         "after a step at rate {amount}; find all the deltas first, and update afterwards",
         "rate",
+    ),
+    # The chain rule itself. Last, since a lost gradient that is constant is better named a factor.
+    Mistake(
+        Network.activations,
+        lambda net, s, g: s.sign * (1 - g(s.result)) * s.slope,
+        _UNCHAINED,
+    ),
+    Mistake(
+        Network.entrywise,
+        lambda net, s, g: net.share(s.result, s.source, 1 - g(s.result)),
+        _UNCHAINED,
     ),
 ]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from tinygrad_bp.checking.diagnosis.catalogue import CATALOGUE
+from tinygrad_bp.checking.diagnosis.catalogue import CATALOGUE, swaps
 from tinygrad_bp.checking.diagnosis.graph import Step
 from tinygrad_bp.checking.diagnosis.replay import Claim, Replay, groups
 from tinygrad_bp.checking.diagnosis.slopes import wrong_slope
@@ -57,6 +57,8 @@ def _is_telling(replay: Replay, explained: Sequence[Claim], wrong: Sequence[Clai
     if not any(claim.hand.any() for claim in explained):
         # Behind a dead unit many mistakes give zeros. Only a lost loss term is named for them.
         return len(explained) == len(wrong) and replay.mistake.steps is Network.distinct_terms
+    if replay.mistake.steps is swaps:  # one gradient that merely equals another is no swap
+        return {claim.node for claim in explained}.issuperset(replay.steps[0].variant)
     if not replay.mistake.unknown:
         return True
     number = abs(replay.amount + (replay.mistake.unknown == "factor"))

@@ -229,6 +229,18 @@ class Network(Graph):
         """The arrival of each intermediate gradient that the user gave."""
         return [step for step in self.claimed(variant) if not step.kind]
 
+    def entrywise(self) -> list[Step]:
+        """The arrivals that are a single op of their source's shape, and no matrix product."""
+        return [
+            step
+            for step in self.claimed()
+            if self.users[step.source] == [step.result]
+            and step.result.shape == step.source.shape
+            and step.result not in self.span_of
+            and op_name(step.result) not in PRODUCTS
+            and (self.recording.gradient(step.result) != 1).any()  # or there is nothing to lose
+        ]
+
     def biases(self, variant: Any = None) -> list[Step]:
         """Inputs that are added to something."""
         return [
