@@ -1,23 +1,22 @@
 """Many samples at once, and the steps that train on them."""
 
-from collections.abc import Callable
-from typing import Any
+# Learners get this code as it is written, so it has no annotations.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import numpy as np
 
-from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.exercises.exercise import Exercise
 from tinygrad_bp.exercises.ladder.draws import signed
 
 
-def sum_and_mean(a: Array, y: Array) -> Any:
+def sum_and_mean(a, y):
     squares = (a - y) ** 2
     per_sample = np.sum(squares, axis=1)
     loss = np.mean(per_sample)
     return loss
 
 
-def sum_and_mean_answer(a: Array, y: Array) -> dict[str, Any]:
+def sum_and_mean_answer(a, y):
     n = len(a)
     d_per_sample = np.ones(n) / n
     d_squares = d_per_sample[:, None] * np.ones(a.shape)  # a copy for each term of a row's sum
@@ -44,13 +43,13 @@ SUM_AND_MEAN = Exercise(
 )
 
 
-def broadcast_bias(x: Array, b: Array, y: Array) -> Any:
+def broadcast_bias(x, b, y):
     z = x + b
     loss = np.sum((z - y) ** 2) / 2
     return loss
 
 
-def broadcast_bias_answer(x: Array, b: Array, y: Array) -> dict[str, Any]:
+def broadcast_bias_answer(x, b, y):
     z = x + b
 
     d_z = z - y
@@ -66,7 +65,7 @@ BROADCAST_BIAS = Exercise(
     deltas=("z", "x", "b"),
     lesson=(
         "x has shape (4, 3) and b has shape (3,), so NumPy adds b to every row. Broadcasting\n"
-        "hides the fact that each bias is used four times, and the shares of all uses add up.\n"
+        "hides that each bias is used four times, and the shares of all uses add up.\n"
         "It mirrors the last exercise: what is copied going forward is summed going back."
     ),
     hints=(
@@ -77,13 +76,13 @@ BROADCAST_BIAS = Exercise(
 )
 
 
-def matrix_product(X: Array, W: Array, Y: Array) -> Any:
+def matrix_product(X, W, Y):
     Z = X @ W
     loss = np.sum((Z - Y) ** 2) / 2
     return loss
 
 
-def matrix_product_answer(X: Array, W: Array, Y: Array) -> dict[str, Any]:
+def matrix_product_answer(X, W, Y):
     Z = X @ W
 
     d_Z = Z - Y
@@ -112,7 +111,7 @@ MATRIX_PRODUCT = Exercise(
 )
 
 
-def batched_mlp(x: Array, W1: Array, b1: Array, W2: Array, b2: Array, y: Array) -> Any:
+def batched_mlp(x, W1, b1, W2, b2, y):
     z1 = x @ W1 + b1
     a1 = np.tanh(z1)
     z2 = a1 @ W2 + b2
@@ -120,9 +119,7 @@ def batched_mlp(x: Array, W1: Array, b1: Array, W2: Array, b2: Array, y: Array) 
     return loss
 
 
-def batched_mlp_answer(
-    x: Array, W1: Array, b1: Array, W2: Array, b2: Array, y: Array
-) -> dict[str, Any]:
+def batched_mlp_answer(x, W1, b1, W2, b2, y):
     z1 = x @ W1 + b1
     a1 = np.tanh(z1)
     z2 = a1 @ W2 + b2
@@ -159,13 +156,13 @@ BATCHED_MLP = Exercise(
 )
 
 
-def momentum(w: Array, x: Array, y: Array, v: Array, lr: float, mu: float) -> Any:
+def momentum(w, x, y, v, lr, mu):
     z = x @ w
     loss = np.mean((z - y) ** 2) / 2
     return loss
 
 
-def momentum_answer(w: Array, x: Array, y: Array, v: Array, lr: float, mu: float) -> dict[str, Any]:
+def momentum_answer(w, x, y, v, lr, mu):
     z = x @ w
 
     g = x.T @ (z - y) / len(x)
@@ -174,10 +171,10 @@ def momentum_answer(w: Array, x: Array, y: Array, v: Array, lr: float, mu: float
     return {"g": g, "new_v": new_v, "new_w": new_w}
 
 
-def wrong_step(rule: Callable[..., tuple[Array, Array]]) -> Callable[..., dict[str, Any]]:
+def wrong_step(rule):
     """The answers from the right gradient and a rule that gives the velocity and the move."""
 
-    def answer(w: Array, x: Array, y: Array, v: Array, lr: float, mu: float) -> dict[str, Any]:
+    def answer(w, x, y, v, lr, mu):
         g = momentum_answer(w, x, y, v, lr, mu)["g"]
         new_v, move = rule(g, v, lr, mu)
         return {"g": g, "new_v": new_v, "new_w": w + move}
@@ -230,7 +227,7 @@ MOMENTUM = Exercise(
 )
 
 
-def l2_penalty(x: Array, W: Array, y: Array, l2: float) -> Any:
+def l2_penalty(x, W, y, l2):
     z = x @ W
     fit = np.sum((z - y) ** 2) / 2
     penalty = l2 * np.sum(W**2)
@@ -238,7 +235,7 @@ def l2_penalty(x: Array, W: Array, y: Array, l2: float) -> Any:
     return loss
 
 
-def l2_penalty_answer(x: Array, W: Array, y: Array, l2: float) -> dict[str, Any]:
+def l2_penalty_answer(x, W, y, l2):
     z = x @ W
 
     d_z = z - y

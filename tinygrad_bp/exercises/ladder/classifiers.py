@@ -1,22 +1,22 @@
 """Probabilities, and the losses that go with them."""
 
-from typing import Any
+# Learners get this code as it is written, so it has no annotations.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import numpy as np
 
-from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.exercises.exercise import Exercise
 from tinygrad_bp.exercises.ladder.draws import bits, signed
 
 
-def sigmoid_cross_entropy(x: Array, w: Array, y: Array) -> Any:
+def sigmoid_cross_entropy(x, w, y):
     z = x @ w
     p = 1 / (1 + np.exp(-z))
     loss = -np.sum(y * np.log(p) + (1 - y) * np.log(1 - p))
     return loss
 
 
-def sigmoid_cross_entropy_answer(x: Array, w: Array, y: Array) -> dict[str, Any]:
+def sigmoid_cross_entropy_answer(x, w, y):
     z = x @ w
     p = 1 / (1 + np.exp(-z))
 
@@ -46,14 +46,14 @@ SIGMOID_CROSS_ENTROPY = Exercise(
 )
 
 
-def softmax(z: Array, y: Array) -> Any:
+def softmax(z, y):
     e = np.exp(z)
     p = e / np.sum(e)
     loss = np.sum((p - y) ** 2) / 2
     return loss
 
 
-def softmax_answer(z: Array, y: Array) -> dict[str, Any]:
+def softmax_answer(z, y):
     e = np.exp(z)
     p = e / np.sum(e)
 
@@ -82,7 +82,7 @@ SOFTMAX = Exercise(
 )
 
 
-def softmax_cross_entropy(x: Array, W: Array, y: Array) -> Any:
+def softmax_cross_entropy(x, W, y):
     z = x @ W
     e = np.exp(z)
     p = e / np.sum(e, axis=1, keepdims=True)
@@ -90,7 +90,7 @@ def softmax_cross_entropy(x: Array, W: Array, y: Array) -> Any:
     return loss
 
 
-def softmax_cross_entropy_answer(x: Array, W: Array, y: Array) -> dict[str, Any]:
+def softmax_cross_entropy_answer(x, W, y):
     z = x @ W
     e = np.exp(z)
     p = e / np.sum(e, axis=1, keepdims=True)

@@ -1,21 +1,21 @@
 """The layers of larger models, and a whole backward pass to repair."""
 
-from typing import Any
+# Learners get this code as it is written, so it has no annotations.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import numpy as np
 
-from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.exercises.exercise import Exercise
 from tinygrad_bp.exercises.ladder.draws import positive, signed
 
 
-def embedding(E: Array, tokens: Array, y: Array) -> Any:
+def embedding(E, tokens, y):
     vectors = E[tokens]
     loss = np.sum((vectors - y) ** 2) / 2
     return loss
 
 
-def embedding_answer(E: Array, tokens: Array, y: Array) -> dict[str, Any]:
+def embedding_answer(E, tokens, y):
     vectors = E[tokens]
 
     d_vectors = vectors - y
@@ -47,7 +47,7 @@ EMBEDDING = Exercise(
 )
 
 
-def layer_norm(x: Array, gain: Array, y: Array) -> Any:
+def layer_norm(x, gain, y):
     mean = np.mean(x, axis=1, keepdims=True)
     centred = x - mean
     variance = np.mean(centred**2, axis=1, keepdims=True)
@@ -58,7 +58,7 @@ def layer_norm(x: Array, gain: Array, y: Array) -> Any:
     return loss
 
 
-def layer_norm_answer(x: Array, gain: Array, y: Array) -> dict[str, Any]:
+def layer_norm_answer(x, gain, y):
     mean = np.mean(x, axis=1, keepdims=True)
     centred = x - mean
     variance = np.mean(centred**2, axis=1, keepdims=True)
@@ -95,7 +95,7 @@ LAYER_NORM = Exercise(
 )
 
 
-def rnn(x: Array, h0: Array, U: Array, W: Array, y: Array) -> Any:
+def rnn(x, h0, U, W, y):
     z1 = x[0] @ U + h0 @ W
     h1 = np.tanh(z1)
     z2 = x[1] @ U + h1 @ W
@@ -106,7 +106,7 @@ def rnn(x: Array, h0: Array, U: Array, W: Array, y: Array) -> Any:
     return loss
 
 
-def rnn_answer(x: Array, h0: Array, U: Array, W: Array, y: Array) -> dict[str, Any]:
+def rnn_answer(x, h0, U, W, y):
     z1 = x[0] @ U + h0 @ W
     h1 = np.tanh(z1)
     z2 = x[1] @ U + h1 @ W
@@ -145,9 +145,7 @@ RNN = Exercise(
 )
 
 
-def diabetes(
-    x: Array, W1: Array, b1: Array, W2: Array, b2: Array, W3: Array, b3: Array, y: Array
-) -> Any:
+def diabetes(x, W1, b1, W2, b2, W3, b3, y):
     z1 = x @ W1 + b1
     a1 = 1 / (1 + np.exp(-z1))
     z2 = a1 @ W2 + b2
@@ -158,9 +156,7 @@ def diabetes(
     return loss
 
 
-def diabetes_faulty(
-    x: Array, W1: Array, b1: Array, W2: Array, b2: Array, W3: Array, b3: Array, y: Array
-) -> dict[str, Any]:
+def diabetes_faulty(x, W1, b1, W2, b2, W3, b3, y):
     z1 = x @ W1 + b1
     a1 = 1 / (1 + np.exp(-z1))
     z2 = a1 @ W2 + b2
@@ -188,9 +184,7 @@ def diabetes_faulty(
     }
 
 
-def diabetes_answer(
-    x: Array, W1: Array, b1: Array, W2: Array, b2: Array, W3: Array, b3: Array, y: Array
-) -> dict[str, Any]:
+def diabetes_answer(x, W1, b1, W2, b2, W3, b3, y):
     z1 = x @ W1 + b1
     a1 = 1 / (1 + np.exp(-z1))
     z2 = a1 @ W2 + b2
@@ -218,7 +212,7 @@ def diabetes_answer(
     }
 
 
-def with_live_output(random: np.random.Generator) -> tuple[Array, ...]:
+def with_live_output(random):
     """The last bias outweighs the weights, since behind a dead ReLU even faults give zeros."""
     shapes = [(4, 10), (10, 18), (18,), (18, 9), (9,), (9, 1)]
     x, W1, b1, W2, b2, W3 = (signed(random, *shape) for shape in shapes)

@@ -1,23 +1,22 @@
 """One sample at a time: a neuron, the XOR network, and a layer with several outputs."""
 
-from collections.abc import Callable
-from typing import Any
+# Learners get this code as it is written, so it has no annotations.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import numpy as np
 
-from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.exercises.exercise import Exercise
 from tinygrad_bp.exercises.ladder.draws import positive, signed
 
 
-def neuron(x: Array, w: Array, b: float, y: float) -> Any:
+def neuron(x, w, b, y):
     z = x @ w + b
     a = np.tanh(z)
     loss = (a - y) ** 2 / 2
     return loss
 
 
-def neuron_answer(x: Array, w: Array, b: float, y: float) -> dict[str, Any]:
+def neuron_answer(x, w, b, y):
     z = x @ w + b
     a = np.tanh(z)
 
@@ -52,14 +51,14 @@ NEURON = Exercise(
 )
 
 
-def xor_output(a_h: Array, w_ho: Array, y: float) -> Any:
+def xor_output(a_h, w_ho, y):
     z_o = a_h @ w_ho
     y_hat = 1 / (1 + np.exp(-z_o))
     loss = (y - y_hat) ** 2 / 2
     return loss
 
 
-def xor_output_answer(a_h: Array, w_ho: Array, y: float) -> dict[str, Any]:
+def xor_output_answer(a_h, w_ho, y):
     z_o = a_h @ w_ho
     y_hat = 1 / (1 + np.exp(-z_o))
 
@@ -89,7 +88,7 @@ XOR_OUTPUT = Exercise(
 )
 
 
-def xor_hidden(x: Array, w_ih: Array, w_ho: Array, y: float) -> Any:
+def xor_hidden(x, w_ih, w_ho, y):
     z_h = x @ w_ih
     a_h = 1 / (1 + np.exp(-z_h))
     z_o = a_h @ w_ho
@@ -98,7 +97,7 @@ def xor_hidden(x: Array, w_ih: Array, w_ho: Array, y: float) -> Any:
     return loss
 
 
-def xor_hidden_answer(x: Array, w_ih: Array, w_ho: Array, y: float) -> dict[str, Any]:
+def xor_hidden_answer(x, w_ih, w_ho, y):
     z_h = x @ w_ih
     a_h = 1 / (1 + np.exp(-z_h))
     z_o = a_h @ w_ho
@@ -111,7 +110,7 @@ def xor_hidden_answer(x: Array, w_ih: Array, w_ho: Array, y: float) -> dict[str,
     return {"z_o": d_z_o, "a_h": d_a_h, "z_h": d_z_h, "w_ih": d_w_ih}
 
 
-def near_a_corner(random: np.random.Generator) -> tuple[Array, Array, Array, float]:
+def near_a_corner(random):
     """A noisy XOR sample: an input of exactly 0 would hide its weights' gradients."""
     corner = random.integers(2, size=2)
     x = np.append(corner + signed(random, 2) / 4, 1.0)
@@ -138,16 +137,14 @@ XOR_HIDDEN = Exercise(
 )
 
 
-def xor_update(w: Array, x: Array, y: float, last_g: Array, lr: float, mu: float) -> Any:
+def xor_update(w, x, y, last_g, lr, mu):
     z = x @ w
     y_hat = 1 / (1 + np.exp(-z))
     loss = (y_hat - y) ** 2 / 2
     return loss
 
 
-def xor_update_answer(
-    w: Array, x: Array, y: float, last_g: Array, lr: float, mu: float
-) -> dict[str, Any]:
+def xor_update_answer(w, x, y, last_g, lr, mu):
     z = x @ w
     y_hat = 1 / (1 + np.exp(-z))
 
@@ -156,10 +153,10 @@ def xor_update_answer(
     return {"g": g, "new_w": new_w}
 
 
-def wrong_update(rule: Callable[..., Array]) -> Callable[..., dict[str, Any]]:
+def wrong_update(rule):
     """The answers of someone who has the right gradient and steps by this rule."""
 
-    def answer(w: Array, x: Array, y: float, last_g: Array, lr: float, mu: float) -> dict[str, Any]:
+    def answer(w, x, y, last_g, lr, mu):
         g = xor_update_answer(w, x, y, last_g, lr, mu)["g"]
         return {"g": g, "new_w": rule(w, g, last_g, lr, mu)}
 
@@ -208,14 +205,14 @@ XOR_UPDATE = Exercise(
 )
 
 
-def next_layer(z1: Array, W: Array, y: Array) -> Any:
+def next_layer(z1, W, y):
     a1 = np.tanh(z1)
     z2 = a1 @ W
     loss = np.sum((z2 - y) ** 2) / 2
     return loss
 
 
-def next_layer_answer(z1: Array, W: Array, y: Array) -> dict[str, Any]:
+def next_layer_answer(z1, W, y):
     a1 = np.tanh(z1)
     z2 = a1 @ W
 

@@ -1,24 +1,24 @@
 """The rules of calculus, one at a time."""
 
-from typing import Any
+# Learners get this code as it is written, so it has no annotations.
+# mypy: allow-untyped-defs, allow-untyped-calls
 
 import numpy as np
 
-from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.exercises.exercise import Exercise
 from tinygrad_bp.exercises.ladder.draws import positive, signed
 
 
-def curve(x: float) -> Any:
+def curve(x):
     return np.exp(x) * np.sin(x)
 
 
-def central_difference(x: float, h: float) -> Any:
+def central_difference(x, h):
     loss = curve(x)
     return loss
 
 
-def central_difference_answer(x: float, h: float) -> dict[str, Any]:
+def central_difference_answer(x, h):
     rise = curve(x + h) - curve(x - h)
     run = 2 * h
     return {"slope": rise / run}
@@ -59,13 +59,13 @@ CENTRAL_DIFFERENCE = Exercise(
 )
 
 
-def product_and_sum(a: float, b: float, c: float) -> Any:
+def product_and_sum(a, b, c):
     p = a * b
     loss = p + c
     return loss
 
 
-def product_and_sum_answer(a: float, b: float, c: float) -> dict[str, Any]:
+def product_and_sum_answer(a, b, c):
     d_p = 1.0  # a sum passes the gradient on unchanged
     d_c = 1.0
     d_a = d_p * b  # a product hands each factor the other one
@@ -93,14 +93,14 @@ PRODUCT_AND_SUM = Exercise(
 )
 
 
-def chain(x: float) -> Any:
+def chain(x):
     u = 3 * x + 1
     v = np.sin(u)
     loss = v**2
     return loss
 
 
-def chain_answer(x: float) -> dict[str, Any]:
+def chain_answer(x):
     u = 3 * x + 1
     v = np.sin(u)
 
@@ -130,14 +130,14 @@ CHAIN = Exercise(
 )
 
 
-def used_twice(x: Array) -> Any:
+def used_twice(x):
     u = np.sin(x)
     v = x**2
     loss = np.sum(u * v)
     return loss
 
 
-def used_twice_answer(x: Array) -> dict[str, Any]:
+def used_twice_answer(x):
     u = np.sin(x)
     v = x**2
 
@@ -168,14 +168,14 @@ USED_TWICE = Exercise(
 )
 
 
-def quotient_power_log(a: Array, b: Array) -> Any:
+def quotient_power_log(a, b):
     q = a / b
     p = q**3
     loss = np.sum(np.log(1 + p))
     return loss
 
 
-def quotient_power_log_answer(a: Array, b: Array) -> dict[str, Any]:
+def quotient_power_log_answer(a, b):
     q = a / b
     p = q**3
 
@@ -199,13 +199,13 @@ QUOTIENT_POWER_LOG = Exercise(
     hints=(
         "Go back through the log, then the cube, then the quotient.",
         "The power rule holds for n = -1 too. Mind the sign that it brings down.",
-        "d_p = 1 / (1 + p) and d_q = d_p * 3 * q**2. The quotient's slopes are 1 / b and -a / b**2.",
+        "d_q = 3 * q**2 / (1 + p). The quotient's slopes are 1 / b in a, and -a / b**2 in b.",
     ),
     solution=quotient_power_log_answer,
 )
 
 
-def sigmoid_and_tanh(z: Array) -> Any:
+def sigmoid_and_tanh(z):
     a = 1 / (1 + np.exp(-z))
     u = 4 * a - 1
     t = np.tanh(u)
@@ -213,7 +213,7 @@ def sigmoid_and_tanh(z: Array) -> Any:
     return loss
 
 
-def sigmoid_and_tanh_answer(z: Array) -> dict[str, Any]:
+def sigmoid_and_tanh_answer(z):
     a = 1 / (1 + np.exp(-z))
     u = 4 * a - 1
     t = np.tanh(u)
@@ -245,14 +245,14 @@ SIGMOID_AND_TANH = Exercise(
 )
 
 
-def kinks(z: Array, y: Array) -> Any:
+def kinks(z, y):
     a = np.maximum(z, 0)
     error = a - y
     loss = np.sum(np.abs(error))
     return loss
 
 
-def kinks_answer(z: Array, y: Array) -> dict[str, Any]:
+def kinks_answer(z, y):
     a = np.maximum(z, 0)
     error = a - y
 
@@ -262,7 +262,7 @@ def kinks_answer(z: Array, y: Array) -> dict[str, Any]:
     return {"error": d_error, "a": d_a, "z": d_z}
 
 
-def on_every_side(random: np.random.Generator) -> tuple[Array, Array]:
+def on_every_side(random):
     """Open and shut ReLUs, each kind both above and below its target."""
     order = random.permutation(6)
     z = positive(random, 6) * [1, 1, 1, 1, -1, -1]
