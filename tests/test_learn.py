@@ -13,7 +13,7 @@ from tinygrad_bp.cli import main
 from tinygrad_bp.drawing import picture
 from tinygrad_bp.exercises import learn
 from tinygrad_bp.exercises.exercise import ExerciseError, exercise_for, load_course
-from tinygrad_bp.exercises.marking import mark, trials
+from tinygrad_bp.exercises.marking import describe_error, mark, trials
 
 COURSE = '''
 import numpy as np
@@ -261,3 +261,13 @@ def test_a_file_is_known_by_its_name(course):
 def test_a_bad_command_gets_one_line(work, arguments, words):
     with pytest.raises(SystemExit, match=words):
         main(["learn", *arguments])
+
+
+@pytest.mark.parametrize(
+    ("line", "tip"),
+    [("np.ones(2) ^ 2", "x**2"), ("cos(1)", "np.cos"), ("None * 2", "still None"), ("2x", "star")],
+)
+def test_a_beginners_slip_gets_a_tip(line, tip):
+    with pytest.raises((TypeError, NameError, SyntaxError)) as caught:
+        eval(line, {"np": np})
+    assert tip in describe_error(caught.value, "slip.py")

@@ -188,7 +188,7 @@ def _feedback(title: str, result: Mark) -> str:
         lines.append(
             textwrap.fill(result.message, WIDTH, initial_indent="  ", subsequent_indent="  ")
         )
-    if result.right:
+    if result.right and result.report is None:  # a report lists them itself
         lines.append(f"  right so far: {', '.join(result.right)}")
     if result.first_wrong and result.missing:
         lines.append(f"  not done yet: {', '.join(result.missing)}")

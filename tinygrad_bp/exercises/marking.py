@@ -110,7 +110,24 @@ def describe_error(error: BaseException, path: str | Path) -> str:
     elif isinstance(error, SyntaxError) and not lines:
         lines, what = [error.lineno], f"{type(error).__name__}: {error.msg}"
     where = f"line {lines[-1]}: " if lines and lines[-1] else ""
-    return where + " ".join(what[:300].split())
+    return where + " ".join(what[:300].split()) + _tip(error)
+
+
+# What Python's and NumPy's words usually mean in a first backward pass.
+_TIPS = {
+    "bitwise_xor": "a power is written x**2, not x^2",
+    "for ^": "a power is written x**2, not x^2",
+    "invalid decimal literal": "a product needs its star, as in 2 * x",
+    "truth value of an array": "to choose entry by entry, write np.where(x > 0, a, b)",
+    "could not be broadcast": "* pairs equal shapes; for all pairs use np.outer, for a product @",
+    "'NoneType'": "this line uses a delta that is still None",
+}
+
+
+def _tip(error: BaseException) -> str:
+    if isinstance(error, NameError) and hasattr(np, error.name or ""):
+        return f" (NumPy's is np.{error.name})"
+    return next((f" ({tip})" for words, tip in _TIPS.items() if words in str(error)), "")
 
 
 def _unreadable(exercise: Exercise, answer: Any) -> str | None:
