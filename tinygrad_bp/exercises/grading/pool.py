@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import threading
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
@@ -43,7 +44,8 @@ def grade_class(
     pool = ProcessPoolExecutor(workers, context, _start, (course, seed, limits, lifeline))
     with _one_thread_each(), lifeline:
         try:
-            futures = [pool.submit(_grade, submission) for submission in submissions]
+            with _interrupts_held():
+                futures = [pool.submit(_grade, submission) for submission in submissions]
             for future in tqdm(as_completed(futures), "Grading", len(futures), unit="submission"):
                 future.result()
         finally:
@@ -63,6 +65,16 @@ def _one_thread_each() -> Iterator[None]:
         for name in _THREAD_COUNTS:
             del os.environ[name]
         os.environ.update(before)
+
+
+@contextlib.contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """Put Ctrl-C off. Workers inherit that, and so print no traceback if it comes as they start."""
+    with contextlib.ExitStack() as stack:
+        if sys.platform != "win32":
+            before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+            stack.callback(signal.pthread_sigmask, signal.SIG_SETMASK, before)
+        yield
 
 
 def _start(course: Path | None, seed: int, limits: Limits, lifeline: Connection) -> None:
