@@ -83,7 +83,9 @@ def exercise_for(path: str | Path, course: Sequence[Exercise]) -> Exercise | Non
 
     Of several names in it, one that follows a number wins, and then the longest.
     """
-    words = "_" + re.sub(r"[\W_]+", "_", Path(path).stem.lower()) + "_"
+    # Scripts without spaces join on directly, as in `06_sigmoid副本.py`.
+    breaks = r"[\W_]+|(?<=[a-z0-9])(?=[^\W\x00-\x7f])"
+    words = "_" + re.sub(breaks, "_", Path(path).stem.lower()) + "_"
 
     def fit(exercise: Exercise) -> tuple[bool, int]:
         return bool(re.search(rf"\d_{exercise.name}_", words)), len(exercise.name)
