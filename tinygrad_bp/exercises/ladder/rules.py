@@ -46,6 +46,9 @@ CENTRAL_DIFFERENCE = Exercise(
         "the rise is divided by h, but the two points are 2 * h apart": lambda x, h: {
             "slope": (curve(x + h) - curve(x - h)) / h
         },
+        "/ 2 * h divides by 2 and then multiplies by h; write / (2 * h)": lambda x, h: {
+            "slope": (curve(x + h) - curve(x - h)) / 2 * h
+        },
         "the difference looks only to the right; go from x - h to x + h": lambda x, h: {
             "slope": (curve(x + h) - curve(x)) / h
         },
