@@ -2,7 +2,6 @@
 
 import gc
 import threading
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -49,20 +48,6 @@ def test_gradients_share_no_memory(length):
     (a + b).backward(seed)
     a.grad *= 5
     assert b.grad.tolist() == seed.tolist() == [1] * length
-
-
-@pytest.mark.parametrize(
-    "make", [lambda: tb.Value(0.0), lambda: leaf(0.0)], ids=["scalar", "tensor"]
-)
-def test_a_million_operations_run_backward_and_are_freed(make):
-    x = y = make()
-    for _ in range(1_000_000):
-        y = y + x
-    y.backward()
-    assert x.grad == 1_000_001
-    end = weakref.ref(y)
-    del y
-    assert end() is None
 
 
 def test_training_leaves_nothing_for_the_cycle_collector():

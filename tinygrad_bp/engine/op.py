@@ -50,6 +50,7 @@ class Op:
         self.formula = formula
         each = reads if isinstance(reads, tuple) else [reads] * len(rules)
         self.reads = [_positions(rule, names) for rule, names in zip(rules, each, strict=True)]
+        self.all_reads: set[int] = set().union(*self.reads)
 
     def __call__(self, *inputs: Any, **options: Any) -> Any:
         """Compute on plain numbers and arrays, unless an input knows how to record the call."""
@@ -61,8 +62,8 @@ class Op:
 
     def positions_read(self, needed: Sequence[object]) -> set[int]:
         """Which of (result, *inputs) it takes to find the gradients of the needed inputs."""
-        if len(needed) == 1:
-            return self.reads[0]
+        if all(needed):
+            return self.all_reads
         positions: set[int] = set()
         for index, need in enumerate(needed):
             if need:
@@ -104,7 +105,7 @@ class JointOp(Op):
     def positions_read(self, needed: Sequence[object]) -> set[int]:
         if self.keeps:
             return self.reads[0].union(range(1, len(needed) + 1))
-        return self.reads[0] if len(self.reads) == 1 else Op.positions_read(self, needed)
+        return self.all_reads if len(self.reads) == 1 else Op.positions_read(self, needed)
 
     def gradients(
         self, g: Any, values: Sequence[Any], needed: Sequence[object], options: dict[str, Any]
