@@ -271,3 +271,17 @@ def test_a_beginners_slip_gets_a_tip(line, tip):
     with pytest.raises((TypeError, NameError, SyntaxError)) as caught:
         eval(line, {"np": np})
     assert tip in describe_error(caught.value, "slip.py")
+
+
+Numbers = np.ndarray | float
+
+
+def test_the_types_of_variables_stay_out_of_a_stub():
+    def forward(x: Numbers) -> Numbers:
+        y: Numbers = 2 * x
+        z: Numbers = y * y
+        return z + 1
+
+    text = exercises.stub(exercises.Exercise("typed", forward, lambda _: (1.5,), deltas=("y",)))
+    assert "    y = 2 * x\n    z = y * y\n" in text
+    assert "Numbers" not in text

@@ -64,8 +64,15 @@ def _source(function: Function) -> str:
 
 
 def _without_annotations(source: str) -> str:
-    """A function with a plain signature, since its types would need imports of their own."""
+    """A function without its types, since they would need imports of their own."""
     definition = _definition(source)
+    typed_variables = [
+        (ast.unparse(node.target), ast.get_source_segment(source, node.annotation))
+        for node in ast.walk(definition)
+        if isinstance(node, ast.AnnAssign)
+    ]
+    for name, annotation in typed_variables:
+        source = source.replace(f"{name}: {annotation} =", f"{name} =")
     for parameter in ast.walk(definition.args):
         if isinstance(parameter, ast.arg):
             parameter.annotation = None
