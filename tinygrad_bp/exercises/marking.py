@@ -120,6 +120,7 @@ _TIPS = {
     "invalid decimal literal": "a product needs its star, as in 2 * x",
     "truth value of an array": "to choose entry by entry, write np.where(x > 0, a, b)",
     "could not be broadcast": "* pairs equal shapes; for all pairs use np.outer, for a product @",
+    "mismatch in its core dimension": "a @ b needs as many columns in a as b has rows; try a .T",
     "'NoneType'": "this line uses a delta that is still None",
 }
 

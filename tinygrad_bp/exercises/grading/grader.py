@@ -81,7 +81,7 @@ def _note(submission: Submission, results: Sequence[Result]) -> str:
     """What the instructor should look at, since it may have cost the student marks."""
     notes = []
     if not submission.files:
-        notes.append("no file is named after an exercise")
+        notes.append("no file is named after an exercise (is --course missing?)")
     if several := sum(result.status is Status.AMBIGUOUS for result in results):
         notes.append(f"several files claim one exercise ({several} not marked)")
     if submission.others and any(result.status is Status.ABSENT for result in results):
