@@ -8,10 +8,11 @@ from tinygrad_bp.checking import check
 from tinygrad_bp.checking.program import isolated
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import refuse_pytorch, wrap
+from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.creation import zeros_like
 from tinygrad_bp.value.functions.joining import stack
 from tinygrad_bp.value.gradients import grad
+from tinygrad_bp.value.missing import refuse_pytorch
 
 
 class GradcheckError(RuntimeError):

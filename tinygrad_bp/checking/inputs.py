@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from tinygrad_bp.checking.recorder import Recorded
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Scalar, Tensor, Value
-from tinygrad_bp.value.apply import refuse_pytorch, wrap
+from tinygrad_bp.value.apply import wrap
+from tinygrad_bp.value.missing import refuse_pytorch
 
 Array = NDArray[Any]
 Form = Literal["plain", "recorded", "values"]

@@ -15,8 +15,9 @@ import numpy as np
 from tinygrad_bp.checkpoint.files import Arrays, can_hold
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.value import Scalar, Tensor, devices, dtypes
-from tinygrad_bp.value.apply import refuse_pytorch, wrap
+from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.generator import Generator
+from tinygrad_bp.value.missing import refuse_pytorch
 from tinygrad_bp.value.size import Size
 
 _MAPPINGS: dict[str, Any] = {"dict": dict, "OrderedDict": OrderedDict, "Counter": Counter}

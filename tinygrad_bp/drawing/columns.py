@@ -20,6 +20,7 @@ from tinygrad_bp.drawing.boxes import (
     PALE_ORANGE,
     PURPLE,
     escape,
+    font,
 )
 from tinygrad_bp.drawing.neurons import Layer, Pass
 from tinygrad_bp.drawing.picture import Picture
@@ -212,4 +213,4 @@ def _stack(lines: list[str], look: str) -> str:
 
 def _font(words: str, colour: str, size: int = 13, bold: bool = False) -> str:
     markup = f"<b>{escape(words)}</b>" if bold else escape(words)
-    return f'<font color="{colour}" point-size="{size}">{markup}</font>'
+    return font(markup, colour, size)

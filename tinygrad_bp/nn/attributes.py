@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.value import Scalar, Tensor
-from tinygrad_bp.value.apply import refuse_pytorch
+from tinygrad_bp.value.missing import refuse_pytorch
 
 Role = Literal["parameter", "module", "buffer", "transient buffer", "collection"]
 

@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_bp.value import Scalar, Tensor, Value
-from tinygrad_bp.value.apply import refuse_pytorch, wrap
+from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.dtypes import numpy_dtype
 from tinygrad_bp.value.functions.joining import cat
-from tinygrad_bp.value.missing import lacks
+from tinygrad_bp.value.missing import lacks, refuse_pytorch
 
 __all__ = ["clip_grad_norm_", "clip_grad_value_", "parameters_to_vector", "vector_to_parameters"]
 

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 
 from tinygrad_bp.engine import enable_grad
 from tinygrad_bp.value import Scalar, Tensor, Value
-from tinygrad_bp.value.apply import QUIET, refuse_pytorch
+from tinygrad_bp.value.apply import QUIET
+from tinygrad_bp.value.missing import refuse_pytorch
 
 Array = NDArray[Any]
 Group = dict[str, Any]

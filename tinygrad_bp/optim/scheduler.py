@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_bp.optim.optimizer import Optimizer
-from tinygrad_bp.value.apply import refuse_pytorch
+from tinygrad_bp.value.missing import refuse_pytorch
 
 
 class LRScheduler:

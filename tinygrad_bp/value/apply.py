@@ -11,7 +11,7 @@ import numpy as np
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, Op, Version, mode
 from tinygrad_bp.value import dtypes
-from tinygrad_bp.value.missing import refuse_pytorch as refuse_pytorch
+from tinygrad_bp.value.missing import refuse_pytorch
 from tinygrad_bp.value.views import View, current_node
 
 if TYPE_CHECKING:

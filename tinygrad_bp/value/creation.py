@@ -11,11 +11,12 @@ import numpy as np
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
-from tinygrad_bp.value.apply import QUIET, borrow, refuse_pytorch, wrap
+from tinygrad_bp.value.apply import QUIET, borrow, wrap
 from tinygrad_bp.value.devices import require_cpu
 from tinygrad_bp.value.dtypes import dtype_of_number, get_default_dtype, numpy_dtype
 from tinygrad_bp.value.functions.keywords import common_keywords
 from tinygrad_bp.value.memory_formats import numpy_order
+from tinygrad_bp.value.missing import refuse_pytorch
 from tinygrad_bp.value.size import Size, integers_from
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.nn.views import describe
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import refuse_pytorch
+from tinygrad_bp.value.missing import refuse_pytorch
 
 
 class _Container(Module):

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.value import Tensor, Value
-from tinygrad_bp.value.apply import refuse_pytorch, wrap
+from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.creation import as_tensor, tensor
 from tinygrad_bp.value.functions.joining import stack
+from tinygrad_bp.value.missing import refuse_pytorch
 
 
 def default_collate(batch: Sequence[Any]) -> Any:

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Generic, TypeVar
 
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import refuse_pytorch
 from tinygrad_bp.value.generator import Generator, default_generator
+from tinygrad_bp.value.missing import refuse_pytorch
 from tinygrad_bp.value.random import randperm
 
 T_co = TypeVar("T_co", covariant=True)

@@ -9,7 +9,7 @@ import numpy as np
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import indexing as ops
-from tinygrad_bp.value.apply import apply, refuse_pytorch, wrap
+from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.functions.gathering import (
     gather,
     index_select,
@@ -23,6 +23,7 @@ from tinygrad_bp.value.functions.gathering import (
     take,
     take_along_dim,
 )
+from tinygrad_bp.value.missing import refuse_pytorch
 from tinygrad_bp.value.mutation import assign
 from tinygrad_bp.value.views import View
 
