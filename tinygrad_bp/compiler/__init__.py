@@ -1,0 +1,1 @@
+"""`compile`: a function on tensors as machine code."""

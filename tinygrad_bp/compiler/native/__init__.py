@@ -1,0 +1,15 @@
+"""Machine code. This folder alone imports llvmlite, and nothing imports it before it is needed.
+
+target.py       the CPU to compile for
+code.py         LLVM's instruction builder, with loops and strided vectors
+jit.py          from kernels to their addresses
+loops.py        the kernel of fused elementwise work, sums, gathers and scatters
+operations.py   each elementwise operation on vectors
+curves.py       exp, log, tanh and erf on vectors
+contraction/    the kernel of matrix products and convolutions
+driver.py       calls a program's kernels in turn, on all the cores
+"""
+
+from tinygrad_bp.extras import require
+
+require("llvmlite", "compile")
