@@ -6,7 +6,7 @@ import math
 import numpy as np
 import pytest
 
-from tinygrad_bp.compiler.native.contraction import Axis, Contraction
+from tinygrad_bp.compiler.native.contraction import Axis, Contraction, cost
 from tinygrad_bp.compiler.native.jit import addresses
 from tinygrad_bp.compiler.native.target import host
 
@@ -135,6 +135,7 @@ def test_random_axes(seed):
         (product(61, 67, 37, "b"), np.float64),
         (product(17, 701, 35, "a"), np.float32),
         (product(7, 2903, 9, "b"), np.float32),
+        (product(461, 151, 9), np.float64),
         (product(37, 45, 41, "o"), np.float64),
     ],
 )
@@ -155,6 +156,15 @@ def test_convolutions_and_their_gradients(axes):
     check(axes, np.float32, False, TARGETS[0])
     check(gradient_of_a(axes), np.float32, False, TARGETS[0])
     check(gradient_of_b(axes), np.float32, True, TARGETS[0])
+
+
+@pytest.mark.parametrize("seed", range(32))
+def test_plans_that_look_slow_are_right_too(seed, monkeypatch):
+    rng = np.random.default_rng([1, seed])
+    accumulate = seed % 3 == 0
+    axes = random_axes(rng, accumulate)
+    monkeypatch.setattr(cost, "estimate", lambda plan: rng.uniform(1, 2) * 1e9 / plan.parts)
+    check(axes, np.float32 if seed % 5 else np.float64, accumulate, TARGETS[seed % 4])
 
 
 def multiply(a, b, transposed=""):

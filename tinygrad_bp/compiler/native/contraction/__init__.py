@@ -10,6 +10,7 @@ nest.py     the loops round the tile
 panel.py    copying a strip of an operand to where the tile reads it faster
 tile.py     the multiplications
 output.py   writing a tile's sums
+steps.py    stepping through memory
 """
 
 from dataclasses import dataclass

@@ -12,11 +12,12 @@ import numpy as np
 from tinygrad_bp.compiler.native.contraction.axes import Axis, ceil_div, footprint
 from tinygrad_bp.compiler.native.contraction.plan import LINE_BYTES, Loop, Plan
 
-HANDOVER = 2000  # to start other threads and wait for them
-BYTES_BETWEEN_CORES = 12  # in a cycle
+HANDOVER = 4000  # to start other threads and wait for them
+BYTES_BETWEEN_CORES = 8  # in a cycle
 INSTRUCTION = 4  # the time to compile one, spread over the calls of a long training run
 LATENCY = 4  # of a multiply-add
 WAY_BYTES, WAYS = 4096, 8  # the first cache
+SECOND_CACHE_BYTES = 512 * 1024
 
 
 def handover(axes: Sequence[Axis], shared: Axis, parts: int, dtype: np.dtype[Any]) -> float:
@@ -45,7 +46,9 @@ def estimate(plan: Plan) -> float:
     strip = tiles * (terms * term + 2 * runs + passes * (output + 6))
     if plan.packed:
         copy, copy_length = _copy(plan)
-        strip, length = strip + terms * vectors * copy + 20 * passes, length + copy_length
+        copies = math.prod(loop.pieces for loop in (*plan.inner, plan.rows))
+        strip += copies * (terms * vectors * copy + 20 * passes)
+        length += copy_length
     return strips * strip / plan.parts + INSTRUCTION * (length + output_length)
 
 
@@ -71,17 +74,17 @@ def _term(plan: Plan, vectors: int) -> tuple[float, float]:
     products = height * vectors
     # Loads and multiply-adds never overlap perfectly.
     cycles = max(products / 2, loads / 2, LATENCY) + loads / 12
-    if not plan.packed and not plan.dot and _crowded(plan):
-        cycles += vectors
+    if not plan.packed and not plan.dot:
+        strides = [loop.axis.b for loop in plan.sums if loop.longest > 1]
+        if _crowded(plan, strides, math.prod(loop.longest for loop in plan.sums)):
+            cycles += vectors
     return cycles, 2 * products + 2.5 * loads
 
 
-def _crowded(plan: Plan) -> bool:
-    """Whether b's strip, where it lies, falls on too few sets of the first cache to stay there."""
-    strides = (loop.axis.b * plan.dtype.itemsize for loop in plan.sums if loop.longest > 1)
-    spacing = max(math.gcd(WAY_BYTES, *strides), LINE_BYTES)
-    terms = math.prod(loop.longest for loop in plan.sums)
-    return terms * spacing > WAY_BYTES * WAYS // 2
+def _crowded(plan: Plan, strides: Sequence[int], lines: int) -> bool:
+    """Whether lines at these strides fall on too few sets of the first cache to stay there."""
+    spacing = math.gcd(WAY_BYTES, *(stride * plan.dtype.itemsize for stride in strides))
+    return lines * max(spacing, LINE_BYTES) > WAY_BYTES * WAYS // 2
 
 
 def _output(plan: Plan, vectors: int) -> tuple[float, float]:
@@ -91,14 +94,20 @@ def _output(plan: Plan, vectors: int) -> tuple[float, float]:
         folding = 1.5 * height * (vectors + 2)
         lanes = min(vectors, plan.group)
         vectors = ceil_div(vectors, lanes)
-    row = vectors * _accesses(lanes, plan.columns.axis.out) * (1.5 if plan.adds else 1)
+    stride = plan.columns.axis.out
+    row = vectors * _accesses(lanes, stride) * (1.5 if plan.adds else 1)
+    cycles = folding + height * row
+    if stride != 1 and _crowded(plan, [stride], 2 * plan.columns.step):
+        cycles += 2 * height * row
     if plan.staged:
-        return folding + height * (row + vectors + 1), 2 * (folding + row + height * vectors) + 10
-    return folding + height * row, 2 * (folding + height * row)
+        return cycles + height * (vectors + 1), 2 * (folding + row + height * vectors) + 10
+    return cycles, 2 * (folding + height * row)
 
 
 def _copy(plan: Plan) -> tuple[float, float]:
     """The cycles for each vector of a panel, and the instructions to fill it."""
+    size = footprint([loop.axis for loop in plan.loops], 1) * plan.dtype.itemsize
+    waiting = 5 if size > SECOND_CACHE_BYTES else 0.5
     if plan.columns.axis.b == 1:
-        return 2, 25
-    return (3, 60) if plan.transposes else (1.5 * plan.lanes, 25)
+        return 2 + waiting, 25
+    return (2 + waiting, 60) if plan.transposes else (1.5 * plan.lanes + waiting, 25)

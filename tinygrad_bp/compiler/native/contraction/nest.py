@@ -10,8 +10,9 @@ import numpy as np
 
 from tinygrad_bp.compiler.native.code import INT32, Index, Register, index
 from tinygrad_bp.compiler.native.contraction.output import Destination, write_tile
-from tinygrad_bp.compiler.native.contraction.panel import fill_panel, overlapping_steps
+from tinygrad_bp.compiler.native.contraction.panel import fill_panel
 from tinygrad_bp.compiler.native.contraction.plan import Loop, Plan
+from tinygrad_bp.compiler.native.contraction.steps import overlapping_steps, stepped
 from tinygrad_bp.compiler.native.contraction.tile import Tile
 from tinygrad_bp.compiler.native.jit import KernelCode
 
@@ -78,7 +79,7 @@ class _Nest:
 
     def _move(self, loop: Loop, steps: Index) -> None:
         self.pointers = [
-            self.code.advance(pointer, self.plan.dtype, steps, stride)
+            stepped(self.code, pointer, self.plan.dtype, steps, stride)
             for pointer, stride in zip(self.pointers, loop.axis.strides, strict=True)
         ]
 

@@ -11,6 +11,7 @@ from llvmlite import ir
 
 from tinygrad_bp.compiler.native.code import INT32, POINTER, Code, Index, Register
 from tinygrad_bp.compiler.native.contraction.plan import Plan
+from tinygrad_bp.compiler.native.contraction.steps import stepped
 from tinygrad_bp.compiler.native.contraction.tile import Row
 
 
@@ -28,7 +29,7 @@ def write_tile(code: Code, plan: Plan, rows: list[Row], to: Destination) -> None
     masks = _new_lanes(code, rows[0], to) if plan.adds else [None] * len(rows[0])
 
     def write(number: Index, row: Row) -> None:
-        start = code.advance(to.out, plan.dtype, number, plan.rows.axis.out)
+        start = stepped(code, to.out, plan.dtype, number, plan.rows.axis.out)
         stride = plan.columns.axis.out
         for (offset, vector), is_new in zip(row, masks, strict=True):
             place = code.advance(start, plan.dtype, offset, stride)

@@ -1,25 +1,11 @@
 """Copying a strip of b to a dense panel, with the columns side by side."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack
 
-from tinygrad_bp.compiler.native.code import Code, Index, Register, index
+from tinygrad_bp.compiler.native.code import Code, Index, Register
 from tinygrad_bp.compiler.native.contraction.plan import Plan
-
-
-@contextmanager
-def overlapping_steps(code: Code, length: Index, step: int) -> Iterator[tuple[Index, Index]]:
-    """Cover range(length) in whole steps. Gives each start, and how far it was moved back."""
-    if isinstance(length, int) and length == step:
-        yield 0, 0
-        return
-    with code.loop(0, length, step) as position:
-        if step == 1 or (isinstance(length, int) and length % step == 0):
-            yield position, 0
-        else:
-            last = code.sub(index(length), index(step))
-            start = code.select(code.icmp_signed("<", position, last), position, last)
-            yield start, code.sub(position, start)
+from tinygrad_bp.compiler.native.contraction.steps import overlapping_steps, stepped
 
 
 def fill_panel(
@@ -41,8 +27,8 @@ def fill_panel(
     with ExitStack() as stack:
         for length, step, b_stride, panel_stride in loops:
             position, _ = stack.enter_context(overlapping_steps(code, length, step))
-            b = code.advance(b, dtype, position, b_stride)
-            panel = code.advance(panel, dtype, position, panel_stride)
+            b = stepped(code, b, dtype, position, b_stride)
+            panel = stepped(code, panel, dtype, position, panel_stride)
         if plan.transposes:
             for term, vector in enumerate(_transposed(code, plan, b)):
                 code.store_vector(

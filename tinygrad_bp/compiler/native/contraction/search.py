@@ -3,6 +3,7 @@
 import functools
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +14,11 @@ from tinygrad_bp.compiler.native.contraction.plan import Loop, Plan
 from tinygrad_bp.compiler.native.target import Target
 
 # Longer sums are taken in pieces. That keeps b's strip in the first cache, and rounding errors low.
-MOST_TERMS = 256
-MOST_DOT_BYTES = 4096
-MOST_ROW_BYTES = 256 * 1024  # of a and out, which every strip of b meets: half the second cache
-MOST_ROWS = 12
-FINALISTS = 3
+MOST_TERMS = 320
+MOST_DOT_BYTES = 5120
+MOST_ROW_BYTES = cost.SECOND_CACHE_BYTES // 2  # of a, which every strip of b meets
+MOST_ROWS = 12  # in a tile
+FINALISTS = 2  # layouts, and splits of each, that are tried on several threads
 
 
 class Layout(NamedTuple):
@@ -29,31 +30,52 @@ class Layout(NamedTuple):
     dot: bool
 
 
+class Split(NamedTuple):
+    """The number of the free axis that threads share, and what the sharing costs."""
+
+    number: int | None
+    parts: int
+    cycles: float
+
+
+ALONE = Split(None, 1, 0)
+
+
+@dataclass(order=True)
+class Choice:
+    """A plan, ranked by its cost."""
+
+    cycles: float
+    layout: Layout = field(compare=False)
+    plan: Plan = field(compare=False)
+
+
 @functools.cache
 def best_plan(
     axes: tuple[Axis, ...], dtype: np.dtype[Any], accumulate: bool, target: Target
 ) -> Plan:
     """The plan with the lowest estimated cost."""
-    whole = merged(axes)
-    layouts = sorted(_layouts(whole), key=lambda layout: _roughly(layout, target.lanes(dtype)))
-    choices = []
-    for layout in layouts[:FINALISTS]:
-        for shared, parts, handover in _splits(layout, dtype, target):
-            for plan in _plans(layout, shared, parts, dtype, accumulate, target):
-                choices.append((cost.estimate(plan) + handover, plan))
-    return min(choices, key=lambda choice: choice[0])[1]
+
+    def cheapest(layout: Layout, split: Split) -> Choice:
+        plans = _plans(layout, split, dtype, accumulate, target)
+        return min(Choice(cost.estimate(plan) + split.cycles, layout, plan) for plan in plans)
+
+    choices = sorted(cheapest(layout, ALONE) for layout in _layouts(merged(axes)))
+    for alone in choices[:FINALISTS]:
+        for split in _splits(alone, target):
+            choices.append(cheapest(alone.layout, split))
+    return min(choices).plan
 
 
 def _layouts(axes: list[Axis]) -> Iterator[Layout]:
     """Each choice of columns, of rows, and of the direction of the vectors."""
-    for number in [number for number, axis in enumerate(axes) if axis.out] or [len(axes)]:
-        others = [*axes, UNIT]
-        columns = others.pop(number)
+    for columns in [axis for axis in axes if axis.out] or [UNIT]:
+        others = _without(axes, columns)
         swapped = columns.b == 0
         if swapped:
             columns, others = columns.swapped(), [axis.swapped() for axis in others]
         free = [axis for axis in others if axis.out]
-        sums = [axis for axis in others if not axis.out and axis != UNIT] or [UNIT]
+        sums = [axis for axis in others if not axis.out] or [UNIT]
         # Rows are of use where they share what is loaded: b's vectors, or else a's.
         useful = [axis for axis in free if not axis.b] or [axis for axis in free if not axis.a]
         for rows in useful or [UNIT]:
@@ -67,60 +89,32 @@ def _layouts(axes: list[Axis]) -> Iterator[Layout]:
 
 
 def _without(axes: Sequence[Axis], axis: Axis) -> list[Axis]:
+    """The axes, less one of those that equal `axis`, if any does."""
     others = list(axes)
     if axis in others:
         others.remove(axis)
     return others
 
 
-def _roughly(layout: Layout, lanes: int) -> float:
-    """A quick guess at the cycles for each term, to spare most layouts a closer look."""
-    *_, columns, rows = layout.free
-    terms = math.prod(axis.length for axis in layout.sums)
-    along = layout.sums[-1] if layout.dot else columns
-    vectors = ceil_div(along.length, lanes)
-    width = columns.length if layout.dot else vectors
-    cycles = (
-        vectors / along.length * max(1 + 0.5 / width + 0.5 / rows.length, 8 / width / rows.length)
-    )
-    if layout.dot:
-        return cycles + 3 / terms
-    gathering = (columns.b != 1) / rows.length + (columns.a not in (0, 1))
-    return cycles + gathering + 3 * (columns.out != 1) / terms
-
-
-def _splits(
-    layout: Layout, dtype: np.dtype[Any], target: Target
-) -> Iterator[tuple[int | None, int, float]]:
-    """The free axis to share among threads, if any, the number of parts, and what it costs."""
-    axes = (*layout.free, *layout.sums)
-    work = math.prod(axis.length for axis in axes) / target.lanes(dtype)
-    splits = []
-    if target.threads > 1 and work > cost.HANDOVER:
-        for number, axis in enumerate(layout.free):
-            if separates(axes, number):
-                parts = min(target.threads, axis.length)
-                handover = cost.handover(axes, axis, parts, dtype)
-                time = work / 2 * ceil_div(axis.length, parts) / axis.length + handover
-                splits.append((time, number, parts, handover))
-    splits.sort()
-    if not splits or splits[0][0] > work / 3:
-        yield None, 1, 0
-    for _, number, parts, handover in splits[:2]:
-        yield number, parts, handover
+def _splits(alone: Choice, target: Target) -> list[Split]:
+    """The ways to share the work among threads that look best, if any looks like a gain."""
+    axes = (*alone.layout.free, *alone.layout.sums)
+    ranked = []
+    for number, axis in enumerate(alone.layout.free):
+        parts = min(target.threads, axis.length)
+        if parts > 1 and alone.cycles > cost.HANDOVER and separates(axes, number):
+            split = Split(number, parts, cost.handover(axes, axis, parts, alone.plan.dtype))
+            cycles = alone.cycles * ceil_div(axis.length, parts) / axis.length + split.cycles
+            ranked.append((cycles, split))
+    return [split for cycles, split in sorted(ranked)[:FINALISTS] if cycles < alone.cycles]
 
 
 def _plans(
-    layout: Layout,
-    shared: int | None,
-    parts: int,
-    dtype: np.dtype[Any],
-    accumulate: bool,
-    target: Target,
+    layout: Layout, split: Split, dtype: np.dtype[Any], accumulate: bool, target: Target
 ) -> Iterator[Plan]:
     """A plan for each shape of tile, with and without a panel."""
     *others, columns, rows = (
-        Loop(axis, 1, parts, shared=True) if number == shared else Loop(axis)
+        Loop(axis, 1, split.parts, shared=True) if number == split.number else Loop(axis)
         for number, axis in enumerate(layout.free)
     )
     outer = tuple(loop for loop in others if loop.axis.b)
@@ -142,17 +136,15 @@ def _plans(
         across = Loop(columns.axis, min(vectors * each, room), columns.pieces, columns.shared)
         down = Loop(rows.axis, height, pieces, rows.shared)
         for packed in (False, True) if can_pack else (False,):
-            yield Plan(
-                dtype, accumulate, layout.swapped, parts,
-                outer, across, inner, down, sums, lanes, dot, packed,
-            )  # fmt: skip
+            loops = outer, across, inner, down, sums
+            yield Plan(dtype, accumulate, layout.swapped, split.parts, *loops, lanes, dot, packed)
 
 
 def _cut(sums: Sequence[Axis], most: int) -> tuple[Loop, ...]:
     """Loops over the summed axes, in pieces of about `most` terms in all."""
     loops = []
     for axis in reversed(sums):
-        loops.append(Loop(axis, pieces=ceil_div(axis.length, max(most * 5 // 4, 1))))
+        loops.append(Loop(axis, pieces=ceil_div(axis.length, most)))
         most //= loops[-1].longest
     return tuple(reversed(loops))
 

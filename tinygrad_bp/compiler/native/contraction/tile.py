@@ -7,6 +7,7 @@ from llvmlite import ir
 
 from tinygrad_bp.compiler.native.code import BIT, Code, Index, Register, entry_type, index
 from tinygrad_bp.compiler.native.contraction.plan import Plan
+from tinygrad_bp.compiler.native.contraction.steps import stepped
 
 Row = list[tuple[int, Register]]  # vectors of sums, each with the column at which it starts
 
@@ -47,8 +48,8 @@ class Tile:
             repeats = code.block is not before
             carried = [code.phi(self.zero.type) for _ in totals] if repeats else totals
             places = (
-                code.advance(a, dtype, position, axis.a),
-                code.advance(b, dtype, position, axis.b),
+                stepped(code, a, dtype, position, axis.a),
+                stepped(code, b, dtype, position, axis.b),
             )
             results = self._sum_along(depth + 1, *places, carried)
             if repeats:
