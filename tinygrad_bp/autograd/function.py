@@ -242,4 +242,4 @@ def _tensor(value: Any, node: Node | None = None) -> Any:
     """A copy for the user's backward, which is free to change it."""
     if isinstance(value, Tensor):
         return value.clone()
-    return None if value is None else wrap(np.array(value), node=node)
+    return None if value is None else wrap(value.copy(order="K"), node=node)

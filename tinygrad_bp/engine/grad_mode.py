@@ -12,6 +12,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 class _Mode(threading.local):
     recording = True
+    tracer: Any = None  # set while `compile` follows this thread, with stand-ins for the arrays
 
 
 mode = _Mode()

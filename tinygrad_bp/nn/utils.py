@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tinygrad_bp.engine import mode
 from tinygrad_bp.value import Scalar, Tensor, Value
 from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.dtypes import numpy_dtype
@@ -36,14 +37,14 @@ def clip_grad_norm_(
     if not held:
         return wrap(np.zeros((), numpy_dtype(None)))
     gradients = [np.array(p.grad, float) if type(p) is Scalar else p.grad._array for p in held]
-    total = _norm(np.array([_norm(gradient, order) for gradient in gradients]), order)
-    if error_if_nonfinite and not math.isfinite(total):
+    total = _norm(np.stack([_norm(gradient, order) for gradient in gradients]), order)
+    if error_if_nonfinite and not np.isfinite(total):
         raise RuntimeError(
             f"the gradients' norm of order {order} is non-finite ({total}), so they cannot be "
             "clipped. Lower the learning rate, or look for an overflow in the loss."
         )
-    scale = float(max_norm / (total + 1e-6))  # the 1e-6 is PyTorch's
-    if not scale >= 1:
+    scale = np.minimum(max_norm / (total + 1e-6), 1).item()  # the 1e-6 is PyTorch's
+    if mode.tracer or scale != 1:  # machine code is better off with no branch
         for parameter, gradient in zip(held, gradients, strict=True):
             gradient *= scale
             _note_change(parameter, gradient)
@@ -121,7 +122,7 @@ def _norm(array: NDArray[Any], order: float) -> Any:
         return np.sqrt(entries.dot(entries))
     # In float16 the squares overflow long before the norm does.
     wide = entries.astype(np.promote_types(entries.dtype, np.float32), copy=False)
-    return entries.dtype.type(np.linalg.norm(wide, order) if entries.size else 0)
+    return np.linalg.norm(wide, order).astype(entries.dtype) if entries.size else entries.sum()
 
 
 def _note_change(parameter: Value, gradient: NDArray[Any]) -> None:

@@ -32,7 +32,7 @@ def _embedding_rule(
         g = g / np.bincount(rows.ravel())[rows][..., None].astype(table.dtype)
     if padding is not None:
         g = gate(g, (rows != padding)[..., None])
-    if isinstance(g, np.ndarray) and 16 * rows.size < table.shape[0]:
+    if type(g) is np.ndarray and 16 * rows.size < table.shape[0]:
         # A loop that looks up one word at a time must not pay for the whole table each time.
         return Patches(table, lambda total: _add_into(total, g, rows))
     return add_rows(g, rows=rows, length=table.shape[0])

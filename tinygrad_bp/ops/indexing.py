@@ -13,12 +13,20 @@ Index = tuple[Any, ...]
 _LARGE = 4096
 
 
+def all_below(indices: Any, count: int) -> bool:
+    """Whether every int64 index is among 0, ..., count − 1."""
+    unsigned = indices.view(np.uint64)  # in which a negative index is huge
+    if type(unsigned) is np.ndarray and unsigned.size:
+        return bool(unsigned.item(unsigned.argmax()) < count)  # quicker than max() and all()
+    return bool((unsigned < count).all())
+
+
 def _copies(index: Index) -> bool:
-    return np.ndarray in map(type, index)
+    return np.ndarray in [part.__class__ for part in index]
 
 
 def _may_repeat(index: Index) -> bool:
-    return _copies(index) and any(type(p) is np.ndarray and p.dtype != np.bool for p in index)
+    return _copies(index) and any(isinstance(p, np.ndarray) and p.dtype != np.bool for p in index)
 
 
 def _select(x: Any, index: Index) -> Any:
@@ -50,7 +58,7 @@ def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
 def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
     size, repeats = math.prod(x.shape), _may_repeat(index)
     small_part = size // 16 if repeats else size // 2  # np.add.at is slow in several dimensions
-    if not isinstance(g, np.ndarray | np.generic) or size < _LARGE or g.size > small_part:
+    if not issubclass(type(g), np.ndarray | np.generic) or size < _LARGE or g.size > small_part:
         return spread(g, index=index, shape=x.shape)
 
     def add_to(total: Any) -> None:
@@ -92,7 +100,7 @@ def _of_values(g: Any, index: Index) -> Any:
 
 
 def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index) -> list[Any]:
-    if not isinstance(g, np.ndarray | Patches) or math.prod(g.shape) < _LARGE:
+    if type(g) not in (np.ndarray, Patches) or math.prod(g.shape) < _LARGE:
         of_x = assign(g, 0, index=index) if needed[0] else None
         return [of_x, _of_values(g, index) if needed[1] else None]
     # A run of writes passes one array back, and each clears its own part of it.

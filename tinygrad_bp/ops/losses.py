@@ -30,7 +30,10 @@ def _cross_entropy(logits: Any, labels: Any, scale: float) -> tuple[Any, Any]:
     samples, classes = logits.shape
     # Short rows are slow to reduce and to index in two dimensions, so use flat positions.
     row_starts = np.arange(0, samples * classes, classes)
-    largest = logits.reshape(-1)[row_starts + logits.argmax(1)]
+    if type(logits) is np.ndarray:
+        largest = logits.reshape(-1)[row_starts + logits.argmax(1)]
+    else:
+        largest = np.max(logits, axis=1)
     shifted = logits - largest[:, None]
     powers = np.exp(shifted)
     totals = dot(powers, constant(1, logits.dtype, classes))

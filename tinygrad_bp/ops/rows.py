@@ -64,7 +64,7 @@ def inner(a: Any, b: Any, axes: Axes) -> Any:
 
 def largest(x: Any, axis: int) -> Any:
     """The largest entry along an axis of an array, or -∞ if there is none."""
-    if x.size < FEW or axis != x.ndim - 1 or x.shape[-1] > 256:
+    if type(x) is not np.ndarray or x.size < FEW or axis != x.ndim - 1 or x.shape[-1] > 256:
         return np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
     row_starts = np.arange(0, x.size, x.shape[-1])
     return x.take(row_starts + x.argmax(-1).reshape(-1)).reshape(*x.shape[:-1], 1)

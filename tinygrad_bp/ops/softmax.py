@@ -20,7 +20,7 @@ def _widened(x: Any) -> Any:
 
 def _shifted(x: Any, axis: int) -> Any:
     """x less its largest entry, which changes no softmax and keeps exp from overflowing."""
-    return np.asarray(_widened(x) - largest(x, axis))
+    return (_widened(x) - largest(x, axis))[...]  # an array, even with no dimensions
 
 
 def _softmax(x: Any, axis: int) -> Any:
@@ -63,17 +63,19 @@ def _scores(query: Any, key: Any, mask: Any, scale: float) -> Any:
 
 
 def _attention_weights(query: Any, key: Any, mask: Any, scale: float) -> Any:
-    # Scores are nearly always moderate, and then softmax can do without its costly shift.
     scores = _scores(query, key, mask, scale)
     last = scores.ndim - 1
-    powers = np.exp(scores, out=scores)
-    totals = total(powers, (last,))
-    if not (totals.min(initial=1) > 1e-15 and totals.max(initial=1) < 1e30):
-        # A row that is masked all along must come out as zeros: hence no -∞ + ∞, and no 0 / 0.
-        scores = _scores(query, key, mask, scale)
-        scores -= np.maximum(largest(scores, last), np.finfo(scores.dtype).min)
+    if type(scores) is np.ndarray:
+        # Scores are nearly always moderate, and then softmax can do without its costly shift.
         powers = np.exp(scores, out=scores)
-        totals = np.maximum(total(powers, (last,)), 1)  # in any other row, one power is e⁰
+        totals = total(powers, (last,))
+        if totals.min(initial=1) > 1e-15 and totals.max(initial=1) < 1e30:
+            return np.divide(powers, totals, out=powers).astype(query.dtype, copy=False)
+        scores = _scores(query, key, mask, scale)
+    # A row that is masked all along must come out as zeros: hence no -∞ + ∞, and no 0 / 0.
+    scores -= np.maximum(largest(scores, last), np.finfo(scores.dtype).min)
+    powers = np.exp(scores, out=scores)
+    totals = np.maximum(total(powers, (last,)), 1)  # in any other row, one power is e⁰
     powers /= totals
     return powers.astype(query.dtype, copy=False)
 

@@ -33,7 +33,7 @@ class Window(NamedTuple):
 
 
 @functools.lru_cache(maxsize=256)
-def _frame(window: Window) -> tuple[Lengths, tuple[slice, ...]]:
+def frame(window: Window) -> tuple[Lengths, tuple[slice, ...]]:
     """The lengths of the image with its padding, and where it lies in a padded (C, H, W, N)."""
     padded, inside = [], [slice(None)]
     for size, stride, dilation, padding, image, stops in zip(*window, strict=True):
@@ -55,7 +55,7 @@ def batch_first(x: Any) -> Any:
 
 def patches(x: Any, window: Window, fill: Any = 0) -> Any:
     """What the window sees of x at each stop, as a view (C, *size, *stops, N)."""
-    padded, inside = _frame(window)
+    padded, inside = frame(window)
     if padded == window.image:
         return slide(batch_last(x), window)
     canvas = np.full((x.shape[1], *padded, len(x)), fill, x.dtype)
@@ -65,7 +65,7 @@ def patches(x: Any, window: Window, fill: Any = 0) -> Any:
 
 def blank_canvas(channels: int, window: Window, like: Any) -> Any:
     """Zeros for a padded (C, H, W, N), with the batch and dtype of the images `like`."""
-    padded, _ = _frame(window)
+    padded, _ = frame(window)
     return np.zeros((channels, *padded, len(like)), like.dtype)
 
 
@@ -130,5 +130,5 @@ def _add(pixels: Any, shares: Any) -> None:
 
 def unpadded(canvas: Any, window: Window) -> Any:
     """The images (N, C, H, W) that lie in a padded (C, H, W, N)."""
-    _, inside = _frame(window)
+    _, inside = frame(window)
     return batch_first(np.ascontiguousarray(canvas[inside]))

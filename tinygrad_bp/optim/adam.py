@@ -1,13 +1,12 @@
 """Adam and AdamW."""
 
-import math
 from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
 
 from tinygrad_bp.optim.averaging import AveragingOptimizer
-from tinygrad_bp.optim.optimizer import Array, Group, require_not_negative
+from tinygrad_bp.optim.optimizer import Array, Group, as_float, require_not_negative
 
 
 class Adam(AveragingOptimizer):
@@ -59,7 +58,7 @@ class Adam(AveragingOptimizer):
 
     def descent(self, gradient: Array, step: float, group: Group, *averages: Array) -> Array:
         mean, square = averages[:2]
-        beta1, beta2 = map(float, group["betas"])
+        beta1, beta2 = map(as_float, group["betas"])
 
         work: Array = gradient * (1 - beta1)  # the only new array
         mean *= beta1
@@ -72,11 +71,11 @@ class Adam(AveragingOptimizer):
             square = np.maximum(averages[2], square, out=averages[2])
 
         # The hats go into the two constants, which saves passes over the arrays.
-        root = math.sqrt(1 - beta2**step)
+        root = (1 - beta2**step) ** 0.5
         np.sqrt(square, out=work)
-        work += float(group["eps"]) * root
+        work += as_float(group["eps"]) * root
         np.divide(mean, work, out=work)
-        work *= float(group["lr"]) * root / (1 - beta1**step)
+        work *= as_float(group["lr"]) * root / (1 - beta1**step)
         return work
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.optim.averaging import AveragingOptimizer
-from tinygrad_bp.optim.optimizer import Array, Group, require_not_negative
+from tinygrad_bp.optim.optimizer import Array, Group, as_float, require_not_negative
 from tinygrad_bp.value import Tensor
 
 
@@ -59,7 +59,7 @@ class Adagrad(AveragingOptimizer):
         (total,) = averages
         total += gradient * gradient
         change = _over_root(gradient, total, group)
-        change *= float(group["lr"]) / (1 + (step - 1) * float(group["lr_decay"]))
+        change *= as_float(group["lr"]) / (1 + (step - 1) * as_float(group["lr_decay"]))
         return change
 
 
@@ -106,7 +106,7 @@ class RMSprop(AveragingOptimizer):
         return {"square_avg": 0, **velocity, **mean}
 
     def descent(self, gradient: Array, step: float, group: Group, *averages: Array) -> Array:
-        alpha, spread = float(group["alpha"]), averages[0]
+        alpha, spread = as_float(group["alpha"]), averages[0]
         _average_square(spread, gradient, alpha)
         if group["centered"]:
             mean = averages[-1]
@@ -115,10 +115,10 @@ class RMSprop(AveragingOptimizer):
         direction = _over_root(gradient, spread, group)
         if group["momentum"]:
             velocity = averages[1]
-            velocity *= float(group["momentum"])
+            velocity *= as_float(group["momentum"])
             velocity += direction
             direction = velocity
-        return float(group["lr"]) * direction
+        return as_float(group["lr"]) * direction
 
 
 class Adadelta(AveragingOptimizer):
@@ -162,12 +162,12 @@ class Adadelta(AveragingOptimizer):
 
     def descent(self, gradient: Array, step: float, group: Group, *averages: Array) -> Array:
         square, square_of_delta = averages
-        rho, eps = float(group["rho"]), float(group["eps"])
+        rho, eps = as_float(group["rho"]), as_float(group["eps"])
         _average_square(square, gradient, rho)
         delta: Array = np.sqrt((square_of_delta + eps) / (square + eps))
         delta *= gradient
         _average_square(square_of_delta, delta, rho)
-        delta *= float(group["lr"])
+        delta *= as_float(group["lr"])
         return delta
 
 
@@ -182,6 +182,6 @@ def _average_square(average: Array, newest: Array, keep: float) -> None:
 def _over_root(gradient: Array, square: Array, group: Group) -> Array:
     """gradient / (√square + eps), in one new array."""
     result: Array = np.sqrt(square)
-    result += float(group["eps"])
+    result += as_float(group["eps"])
     np.divide(gradient, result, out=result)
     return result

@@ -14,11 +14,15 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.optim.optimizer import Array, Group, Optimizer, Slot, State
+from tinygrad_bp.engine import mode
+from tinygrad_bp.optim.optimizer import Array, Group, Optimizer, Slot, State, as_float
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import borrow
 
 BLOCK = 1 << 15  # entries that a rule works on at a time
+
+# Weights, their gradient, the count of their steps, their averages, and their bundle if any.
+Block = tuple[list[Array], Array, float, list[Array], "_Bundle | None"]
 
 
 class AveragingOptimizer(Optimizer):
@@ -37,17 +41,10 @@ class AveragingOptimizer(Optimizer):
         raise NotImplementedError
 
     def update(self, slots: list[Slot], group: Group) -> None:
-        names = ["step", *self.averages(group)]
-        plan = self._plans.get(id(group))
-        if plan is None or not plan.fits(slots, names):
-            for weight, _, state in slots:
-                self._start(state, weight, group)
-            plan = self._plans[id(group)] = _Plan(slots, names)
-
-        decay, shrink = float(group["weight_decay"]), 1.0
-        if group.get("decoupled_weight_decay"):
-            decay, shrink = 0.0, 1 - float(group["lr"]) * decay
-        for weights, gradient, step, averages, bundle in plan.blocks(slots):
+        decay, shrink = as_float(group["weight_decay"]), None
+        if decay and group.get("decoupled_weight_decay"):
+            decay, shrink = 0.0, 1 - as_float(group["lr"]) * decay
+        for weights, gradient, step, averages, bundle in self._blocks(slots, group):
             if group["maximize"]:
                 gradient = -gradient
             if decay:
@@ -55,9 +52,21 @@ class AveragingOptimizer(Optimizer):
             change = self.descent(gradient, step, group, *averages)
             changes = bundle.split(change) if bundle else [change]
             for weight, own_change in zip(weights, changes, strict=True):
-                if shrink != 1:
+                if shrink is not None:
                     weight *= shrink
                 weight -= own_change
+
+    def _blocks(self, slots: list[Slot], group: Group) -> Iterator[Block]:
+        """Count a step, and give the pieces for the rule to work on."""
+        names = ["step", *self.averages(group)]
+        plan = None if mode.tracer else self._plans.get(id(group))
+        if plan is None or not plan.fits(slots, names):
+            for weight, _, state in slots:
+                self._start(state, weight, group)
+            if mode.tracer:  # machine code makes one pass over each parameter, whatever its size
+                return (_whole(slot, names) for slot in slots)
+            plan = self._plans[id(group)] = _Plan(slots, names)
+        return plan.blocks(slots)
 
     def _start(self, state: State, weight: Array, group: Group) -> None:
         """Give a parameter whatever state it lacks."""
@@ -124,26 +133,22 @@ class _Plan:
             return False
         return same_state and all(len(set(b.steps.tolist())) == 1 for b in self.bundles)
 
-    def blocks(
-        self, slots: list[Slot]
-    ) -> Iterator[tuple[list[Array], Array, float, list[Array], _Bundle | None]]:
-        """Count a step, and give each block's weights, gradient, step, averages and bundle."""
+    def blocks(self, slots: list[Slot]) -> Iterator[Block]:
+        """Count a step, and give the bundles and then the large parameters, in pieces."""
         for bundle in self.bundles:
             bundle.steps += 1
             weights = [slots[place][0] for place in bundle.places]
             gradient = _joined([slots[place][1] for place in bundle.places])
             yield weights, gradient, bundle.steps.item(0), bundle.averages, bundle
         for place in self.large:
-            weight, gradient, state = slots[place]
-            step, *averages = (state[name]._array for name in self.names)
-            step += 1
+            (weight,), gradient, step, averages, _ = _whole(slots[place], self.names)
             count = max(1, BLOCK * len(weight) // weight.size)
             for start in range(0, len(weight), count):
                 rows = slice(start, start + count)
                 own_averages = [average[rows] for average in averages]
                 # A transposed gradient would slow down every pass that reads it.
                 own_gradient = np.ascontiguousarray(gradient[rows])
-                yield [weight[rows]], own_gradient, step.item(), own_averages, None
+                yield [weight[rows]], own_gradient, step, own_averages, None
 
     def _state_arrays(self, slots: list[Slot]) -> list[Array]:
         return [slot[2][name]._array for name in self.names for slot in slots]
@@ -151,6 +156,14 @@ class _Plan:
     @staticmethod
     def _layout_of(slots: list[Slot]) -> list[object]:
         return [(weight.shape, weight.dtype) for weight, _, _ in slots]
+
+
+def _whole(slot: Slot, names: list[str]) -> Block:
+    """Count a step of one parameter, and give all of it as one block."""
+    weight, gradient, state = slot
+    step, *averages = (state[name]._array for name in names)
+    step += 1
+    return [weight], gradient, step.item(), averages, None
 
 
 def _joined(arrays: list[Array]) -> Array:

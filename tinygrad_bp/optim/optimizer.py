@@ -180,6 +180,11 @@ class Optimizer:
         return "\n".join([*lines, ")"])
 
 
+def as_float(setting: Any) -> float:
+    """A setting as a Python float. Unlike float(), it lets `compile` read the setting afresh."""
+    return setting if setting.__class__ is float else float(setting)
+
+
 def require_not_negative(group: Group, *names: str) -> None:
     """Refuse a setting below 0, or NaN."""
     for name in names:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from tinygrad_bp.ops.constants import constant
-from tinygrad_bp.optim.optimizer import Group, Optimizer, Slot, require_not_negative
+from tinygrad_bp.optim.optimizer import Group, Optimizer, Slot, as_float, require_not_negative
 from tinygrad_bp.value.apply import wrap
 
 
@@ -48,8 +48,8 @@ class SGD(Optimizer):
             raise ValueError("Nesterov momentum needs a momentum above 0 and no dampening")
 
     def update(self, slots: list[Slot], group: Group) -> None:
-        lr, momentum = float(group["lr"]), float(group["momentum"])
-        dampening, decay = float(group["dampening"]), float(group["weight_decay"])
+        lr, momentum = as_float(group["lr"]), as_float(group["momentum"])
+        dampening, decay = as_float(group["dampening"]), as_float(group["weight_decay"])
         maximize, nesterov = group["maximize"], group["nesterov"]
         for weight, gradient, state in slots:
             direction = -gradient if maximize else gradient
@@ -61,10 +61,15 @@ class SGD(Optimizer):
                     velocity = state["momentum_buffer"]._array
                 else:
                     velocity = state["momentum_buffer"]._array
-                    velocity *= constant(momentum, weight.dtype)
+                    velocity *= _factor(momentum, weight.dtype)
                     velocity += (1 - dampening) * direction if dampening else direction
                 direction = direction + momentum * velocity if nesterov else velocity
-            weight -= constant(lr, weight.dtype) * direction
+            weight -= _factor(lr, weight.dtype) * direction
+
+
+def _factor(setting: float, dtype: Any) -> Any:
+    """The setting in the form that NumPy multiplies by fastest, unless it is being traced."""
+    return constant(setting, dtype) if type(setting) is float else setting
 
 
 class CorrectionSGD(Optimizer):
@@ -80,7 +85,7 @@ class CorrectionSGD(Optimizer):
         require_not_negative(group, "lr", "correction")
 
     def update(self, slots: list[Slot], group: Group) -> None:
-        lr, correction = float(group["lr"]), float(group["correction"])
+        lr, correction = as_float(group["lr"]), as_float(group["correction"])
         for weight, gradient, state in slots:
             weight -= lr * gradient
             if "previous_gradient" in state:

@@ -38,13 +38,17 @@ MIXING_ALLOWED = contextvars.ContextVar("mixing_allowed", default=False)
 
 _new = object.__new__
 _ARRAY = np.ndarray
-_NUMBER_TYPES = {float, int, bool, type(None)}
+_NUMBER_TYPES = {float, int, bool, type(None)}  # tested by __class__, which a traced number feigns
 
 
 def wrap(array: Any, version: Version | None = None, node: Node | None = None) -> Tensor:
     """A Tensor around an array, without a copy. Leave `version` out only for new memory."""
     tensor = _new(kinds.Tensor)
-    tensor._array = array if type(array) is _ARRAY else np.asarray(array)  # 0-d results are scalars
+    if mode.tracer is not None:
+        array = mode.tracer.hold(array)
+    elif type(array) is not _ARRAY:
+        array = np.asarray(array)  # 0-d results are scalars
+    tensor._array = array
     tensor._version = version or Version()
     tensor._node = node
     tensor._view = None
@@ -54,7 +58,7 @@ def wrap(array: Any, version: Version | None = None, node: Node | None = None) -
 def borrow(array: Any) -> Tensor:
     """A Tensor around an array that NumPy code can still write to."""
     dtypes.dtype_of(array.dtype)
-    tensor = wrap(array)
+    tensor = wrap(mode.tracer.hold(array, exposed=True) if mode.tracer else array)
     tensor._version.exposed = True
     return tensor
 
@@ -65,7 +69,7 @@ def apply(op: Op, first: V, /, *others: Any, **options: Any) -> V: ...
 def apply(op: Op, /, *operands: Any, **options: Any) -> Tensor: ...
 def apply(op: Op, /, *operands: Any, **options: Any) -> Any:
     """Run `op` on Values, arrays and numbers, and record it if any of them needs a gradient."""
-    inputs = []
+    inputs: list[Any] = []
     parents: list[Node | None] = []
     versions = [Version()]
     dtype = None
@@ -83,7 +87,7 @@ def apply(op: Op, /, *operands: Any, **options: Any) -> Any:
                 dtype = array.dtype
             elif dtype is not array.dtype:
                 mixed = True
-        elif type(operand) in _NUMBER_TYPES:
+        elif operand.__class__ in _NUMBER_TYPES:
             inputs.append(operand)
             parents.append(None)
             versions.append(PRIVATE)
@@ -93,7 +97,10 @@ def apply(op: Op, /, *operands: Any, **options: Any) -> Any:
         inputs = _promoted(op, inputs)
 
     try:
-        output = QUIET.copy().run(op.forward, *inputs, **options)
+        if mode.tracer is None:
+            output = QUIET.copy().run(op.forward, *inputs, **options)
+        else:
+            output = mode.tracer.apply(op, operands, inputs, options)
     except (ValueError, OverflowError) as error:
         _explain_failure(op, inputs, options, error)
     if op.keeps:
@@ -133,7 +140,7 @@ def record(
 
 def as_operand(thing: Any) -> Any:
     """A Tensor or Python number that stands for `thing` in an op, with its graph intact."""
-    if isinstance(thing, kinds.Tensor) or type(thing) in _NUMBER_TYPES:
+    if isinstance(thing, kinds.Tensor) or thing.__class__ in _NUMBER_TYPES:
         return thing
     if isinstance(thing, kinds.Scalar):
         return wrap(np.array(thing.data, np.float64), node=thing._node)
@@ -141,7 +148,7 @@ def as_operand(thing: Any) -> Any:
         return thing.item()
     refuse_pytorch(thing)
     if hasattr(thing, "__array__"):
-        return borrow(np.asarray(thing))
+        return borrow(thing if thing.__class__ is _ARRAY else np.asarray(thing))
     raise TypeError(
         f"expected a tensor, an array or a number, not {type(thing).__name__}. Make a tensor of "
         "plain data with tensor(...), or of several Values with stack(...)."
@@ -167,7 +174,7 @@ def _promoted(op: Op, inputs: list[Any]) -> list[Any]:
     """The inputs in the dtype that PyTorch would compute in. A mask or index keeps its own."""
     exempt = [position for position, rule in enumerate(op.rules) if rule is None]
     mixing = {i: value for i, value in enumerate(inputs) if value is not None and i not in exempt}
-    arrays = {i: value for i, value in mixing.items() if type(value) not in _NUMBER_TYPES}
+    arrays = {i: value for i, value in mixing.items() if value.__class__ not in _NUMBER_TYPES}
     dtype = dtypes.common_dtype(mixing.values())
     if op.dtypes == "float" and dtype.kind != "f":
         dtype = dtypes.get_default_dtype().dtype
@@ -179,7 +186,8 @@ def _promoted(op: Op, inputs: list[Any]) -> list[Any]:
             ".float(), or the model with .double()."
         )
     # Beside an array, NumPy itself gives a Python number the array's dtype.
-    changed = {i: np.asanyarray(value, dtype) for i, value in (arrays or mixing).items()}
+    changed = {i: array.astype(dtype, copy=False) for i, array in arrays.items()}
+    changed = changed or {i: np.asarray(number, dtype) for i, number in mixing.items()}
     return [changed.get(position, value) for position, value in enumerate(inputs)]
 
 

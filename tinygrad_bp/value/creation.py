@@ -71,7 +71,7 @@ def tensor(
     if any(issubclass(kind, kinds.Tensor) for kind in leaves):
         data = _with_single_numbers(data)
     try:
-        array = np.array(data, order="C")
+        array = data.copy(order="C") if data.__class__ is np.ndarray else np.array(data, order="C")
     except ValueError as error:
         raise ValueError(f"a tensor needs rows of equal length: {error}") from None
     if array.dtype.kind not in "biuf":

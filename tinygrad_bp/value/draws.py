@@ -6,19 +6,34 @@ gets the same weights, batches and samples from both libraries.
 
 from __future__ import annotations
 
+import functools
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from tinygrad_bp.engine import mode
 from tinygrad_bp.value.generator import Generator
 
 _BLOCK = 16  # from this many elements on, normals are made a block at a time
 _WIDE_RANGE = 2**28  # from this range on, one word modulo the range would be visibly uneven
 
+F = TypeVar("F", bound=Callable[..., Any])
 
+
+def _drawn_anew(draw: F) -> F:
+    """Have a compiled function make the draw in each call, rather than keep the first numbers."""
+
+    @functools.wraps(draw)
+    def call(*args: Any, **kwargs: Any) -> Any:
+        return mode.tracer.draw(draw, *args, **kwargs) if mode.tracer else draw(*args, **kwargs)
+
+    return cast(F, call)
+
+
+@_drawn_anew
 def uniform(
     generator: Generator,
     shape: Sequence[int],
@@ -46,6 +61,7 @@ def uniform(
     return values.reshape(shape)
 
 
+@_drawn_anew
 def normal(
     generator: Generator,
     shape: Sequence[int],
@@ -72,6 +88,7 @@ def normal(
     return values.astype(dtype, copy=False).reshape(shape)
 
 
+@_drawn_anew
 def integers(generator: Generator, shape: Sequence[int], low: int, high: int) -> NDArray[np.int64]:
     """Return int64 numbers from `low` up to, but not including, `high`."""
     if low >= high:
@@ -86,6 +103,7 @@ def integers(generator: Generator, shape: Sequence[int], low: int, high: int) ->
     return bits.view(np.int64).reshape(shape)
 
 
+@_drawn_anew
 def permutation(generator: Generator, n: int) -> NDArray[np.int64]:
     """Return 0, 1, ..., n − 1 in random order, by the Fisher-Yates shuffle."""
     order = np.arange(_count((n,)), dtype=np.int64)
@@ -99,6 +117,7 @@ def permutation(generator: Generator, n: int) -> NDArray[np.int64]:
     return order
 
 
+@_drawn_anew
 def keep_mask(generator: Generator, shape: Sequence[int], p: float) -> NDArray[np.bool_]:
     """Return booleans that are True with probability `p`. Dropout passes 1 − its rate."""
     if not 0 <= p <= 1:
@@ -106,6 +125,7 @@ def keep_mask(generator: Generator, shape: Sequence[int], p: float) -> NDArray[n
     return np.asarray(uniform(generator, shape, np.float64) < p)
 
 
+@_drawn_anew
 def bernoulli(generator: Generator, probabilities: NDArray[Any]) -> NDArray[np.bool_]:
     """Return booleans, each True with its own probability."""
     dtype = np.promote_types(_float_dtype("bernoulli", probabilities.dtype), np.float32)
@@ -117,6 +137,7 @@ def bernoulli(generator: Generator, probabilities: NDArray[Any]) -> NDArray[np.b
     return np.asarray(uniform(generator, probabilities.shape, dtype) < probabilities)
 
 
+@_drawn_anew
 def multinomial(
     generator: Generator, probabilities: NDArray[Any], count: int, replacement: bool
 ) -> NDArray[np.int64]:

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 import numpy as np
 from numpy.typing import NDArray
 
+from tinygrad_bp.engine import mode
 from tinygrad_bp.value import devices
 from tinygrad_bp.value.apply import wrap
 
@@ -50,9 +51,16 @@ class Generator:
     def __init__(self, device: object = "cpu") -> None:
         devices.require_cpu(device)
         self._twister = np.random.MT19937(0)
-        self.lock = threading.RLock()
+        self._lock = threading.RLock()
         self.spare_normal: float | None = None  # normals come in pairs; the second waits here
         self.manual_seed(_DEFAULT_SEED)
+
+    @property
+    def lock(self) -> threading.RLock:
+        """Held during every use of the stream."""
+        if mode.tracer:
+            mode.tracer.refuse("it seeds, saves or restores a random stream")
+        return self._lock
 
     def manual_seed(self, seed: SupportsIndex) -> Self:
         """Restart the stream from `seed`, and return this generator."""
@@ -77,7 +85,8 @@ class Generator:
 
     def initial_seed(self) -> int:
         """Return the seed that the stream started from."""
-        return self._seed
+        with self.lock:
+            return self._seed
 
     def words(self, count: int) -> NDArray[np.uint64]:
         """Return the next `count` 32-bit words."""
@@ -88,6 +97,16 @@ class Generator:
         """Return the next `count` 64-bit numbers: two words each, the high half first."""
         words = self.words(2 * count)
         return np.asarray(words[0::2] << 32 | words[1::2], np.uint64)
+
+    def place(self) -> tuple[Any, float | None]:
+        """Where the stream stands, for `go_to`. This is quicker than `get_state`."""
+        with self.lock:
+            return self._twister.state, self.spare_normal
+
+    def go_to(self, place: tuple[Any, float | None]) -> None:
+        """Go back to a `place`."""
+        with self.lock:
+            self._twister.state, self.spare_normal = place
 
     def get_state(self) -> Tensor:
         """Return the stream's exact place, as a uint8 tensor."""

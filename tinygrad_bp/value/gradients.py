@@ -122,7 +122,9 @@ def _run(
 ) -> dict[Node, Any]:
     """The gradients of the targets, or else of the leaves, as Values on memory of their own."""
     seeds = _seeds(roots, root_gradients, create_graph)
-    step: Step = send_back_recorded if create_graph else Node.send_back
+    step: Step = Node.send_back if mode.tracer is None else mode.tracer.send_back
+    if create_graph:
+        step = send_back_recorded
     paths = None if targets is None else _paths_to(targets, seeds)
     if paths is not None:
         step = _along(paths, step)
@@ -211,7 +213,7 @@ def _own(gradient: Any, taken: set[int]) -> Any:
         return named(gradient.clone(), gradient.grad_fn.name() if gradient.grad_fn else "")
     elif isinstance(gradient, kinds.Scalar):
         return gradient
-    return wrap(np.array(gradient, order="C"))
+    return wrap(gradient.copy(order="C"))
 
 
 def _release(nodes: Collection[Node], keep_small: bool) -> None:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
 from tinygrad_bp.value.apply import wrap
@@ -38,7 +36,7 @@ def register_hook(input: Tensor, hook: Callable[[Tensor], Tensor | None]) -> Rem
         if removed:
             return gradient  # a change of dtype has copied the leaf, with its hooks
         # On a copy, since the same array may be the gradient of other nodes too.
-        given = gradient.clone() if isinstance(gradient, kinds.Tensor) else wrap(np.array(gradient))
+        given = gradient.clone() if isinstance(gradient, kinds.Tensor) else wrap(gradient.copy())
         returned = hook(given)
         result = given if returned is None else kinds.Tensor._of(returned, given.dtype)
         result = result.to(given.dtype)

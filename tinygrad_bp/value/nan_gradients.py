@@ -16,7 +16,7 @@ always_blame = False  # see autograd.detect_anomaly
 
 def has_nan(gradient: Any) -> Any:
     """Whether any entry of an array or a Value is NaN."""
-    flat = (gradient if type(gradient) is np.ndarray else numbers_of(gradient)).ravel("K")
+    flat = (gradient if gradient.__class__ is np.ndarray else numbers_of(gradient)).ravel("K")
     square = flat.dot(flat)  # several times quicker than np.isnan(flat).any()
     return square != square
 
@@ -40,7 +40,9 @@ def blame_nan(roots: Sequence[Any], seeds: Mapping[Node, Any], step: Step) -> No
 
 def numbers_of(value: Any) -> Any:
     """A Value or a number as an array, to look at and not to keep track of."""
-    return as_operand(value)._array if isinstance(value, kinds.Value) else np.asarray(value)
+    if isinstance(value, kinds.Value):
+        return as_operand(value)._array
+    return value if isinstance(value, np.ndarray | np.generic) else np.asarray(value)
 
 
 def _refuse(place: str) -> NoReturn:

@@ -7,7 +7,10 @@ loops.py        the kernel of fused elementwise work, sums, gathers and scatters
 operations.py   each elementwise operation on vectors
 curves.py       exp, log, tanh and erf on vectors
 contraction/    the kernel of matrix products and convolutions
-driver.py       calls a program's kernels in turn, on all the cores
+driver.py       calls a program's kernels in turn
+threads.py      the workers that share a kernel's parts
+watch.py        tests that Python objects are as they were
+launch.py       a whole call: guards, arguments, kernels and effects
 """
 
 from tinygrad_bp.extras import require

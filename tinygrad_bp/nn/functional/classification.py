@@ -6,6 +6,7 @@ import numpy as np
 
 from tinygrad_bp.nn.functional.reduction import chosen_reduction, fused_scale, reduced
 from tinygrad_bp.ops import losses
+from tinygrad_bp.ops.indexing import all_below
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions.arithmetic import where
@@ -70,9 +71,7 @@ def _is_plain(scores: Tensor, target: Tensor, ignore_index: int) -> bool:
         return False
     if matrix.dtype.kind != "f" or labels.dtype != np.int64 or ignore_index >= 0:
         return False
-    # Read as unsigned, a negative label is huge, so one test covers both ends.
-    unsigned = labels.view(np.uint64)
-    return bool(unsigned[unsigned.argmax()] < matrix.shape[1])
+    return all_below(labels, matrix.shape[1])
 
 
 def _class_axis(scores: Tensor) -> int:
@@ -144,11 +143,11 @@ def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) 
             f"{loss} expects class numbers as integers, not {target.dtype}; use target.long()"
         )
     labels = target._array.astype(np.int64)
-    wrong = labels[((labels < 0) | (labels >= classes)) & (labels != ignore_index)]
-    if wrong.size:
+    wrong = ((labels < 0) | (labels >= classes)) & (labels != ignore_index)
+    if wrong.any():
         raise IndexError(
-            f"{loss} got the label {wrong[0]}, which is out of bounds: with {classes} scores "
-            f"for each sample, the classes are 0 to {classes - 1}"
+            f"{loss} got the label {labels[wrong][0]}, which is out of bounds: with {classes} "
+            f"scores for each sample, the classes are 0 to {classes - 1}"
         )
 
 

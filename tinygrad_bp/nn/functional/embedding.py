@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_bp.ops import embedding as ops
+from tinygrad_bp.ops.indexing import all_below
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply, wrap
 
@@ -63,9 +64,7 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
             f"one_hot: class {stray} is out of range for num_classes={num_classes}. Number the "
             "classes from 0, and make num_classes one more than the largest."
         )
-    result = np.zeros((*classes.shape, num_classes), np.int64)
-    result.reshape(-1, num_classes)[np.arange(classes.size), classes.ravel()] = 1
-    return wrap(result)
+    return wrap((classes[..., None] == np.arange(num_classes)).astype(np.int64))
 
 
 def padding_row(padding_idx: int | None, count: int) -> int | None:
@@ -101,10 +100,9 @@ def _indices(name: str, input: Any) -> NDArray[np.int64]:
 
 def _outside(indices: NDArray[np.int64], count: int) -> int | None:
     """The first index that is not among 0, ..., count − 1, if there is one."""
-    unsigned = indices.view(np.uint64)  # in which a negative index is huge
-    if indices.size and unsigned.max() >= count:
-        return int(indices[unsigned >= count][0])
-    return None
+    if all_below(indices, count):
+        return None
+    return int(indices[(indices < 0) | (indices >= count)][0])
 
 
 def _shorten(weight: Tensor, rows: NDArray[np.int64], max_norm: float, norm_type: float) -> None:

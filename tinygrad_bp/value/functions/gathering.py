@@ -177,7 +177,7 @@ def _positions(name: str, index: Tensor, length: int) -> NDArray[Any]:
     if positions.size and positions.dtype.kind != "i":
         raise RuntimeError(f"{name} takes an index of integers, not {positions.dtype}; use .long()")
     positions = positions.astype(np.int64)
-    if positions.size and positions.view(np.uint64).max() >= length:
+    if not ops.all_below(positions, length):
         stray = positions[(positions < 0) | (positions >= length)][0]
         raise RuntimeError(
             f"{name} got the index {stray}, which is out of bounds for a dimension of size {length}"

@@ -55,7 +55,7 @@ def _resolve(input: Tensor, index: Any) -> tuple[Tensor, ops.Index]:
     if type(index) is int:
         return input, (index, ...)
     parts = list(map(_numpy_part, index)) if isinstance(index, tuple) else [_numpy_part(index)]
-    types = set(map(type, parts))
+    types = {part.__class__ for part in parts}
     if type(...) not in types:
         parts.append(...)  # so that even a single entry comes as a view
     if np.ndarray in types and int in types:
