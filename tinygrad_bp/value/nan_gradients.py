@@ -16,7 +16,10 @@ always_blame = False  # see autograd.detect_anomaly
 
 def has_nan(gradient: Any) -> Any:
     """Whether any entry of an array or a Value is NaN."""
-    flat = (gradient if gradient.__class__ is np.ndarray else numbers_of(gradient)).ravel("K")
+    numbers = gradient if type(gradient) is np.ndarray else numbers_of(gradient)
+    if type(numbers) is not np.ndarray:
+        return np.isnan(numbers).any()
+    flat = numbers.ravel("K")
     square = flat.dot(flat)  # several times quicker than np.isnan(flat).any()
     return square != square
 

@@ -101,12 +101,11 @@ class _Writer:
     def function(self) -> None:
         code, loops = self.code, self.loops
         pointers = [code.operand(number) for number in range(len(loops.operands))]
-        for number, operand in enumerate(loops.operands):
-            if (
-                not any(operand.strides)
-                and Value("load", operand.dtype, (), number) in loops.values
-            ):
-                self.steady[number] = self.load(pointers[number], operand, 1)
+        for value in loops.values:
+            if value.operation == "load" and not any(loops.operands[value.detail].strides):
+                self.steady[value.detail] = self.load(
+                    pointers[value.detail], loops.operands[value.detail], 1
+                )
         self.passed = code.variable(BIT(1))
         self.nest(0, pointers)
         code.ret(code.select(code.load(self.passed), INT32(0), INT32(1)))
@@ -163,9 +162,8 @@ class _Writer:
             x, pointer = registers[store.value], pointers[store.operand]
             if store in self.totals:
                 total = self.totals[store]
-                code.store(
-                    self.combined(store, code.load(total), self.padded(store, x, self.lanes)), total
-                )
+                x = self.padded(store, x, self.lanes)
+                code.store(self.combined(store, code.load(total), x), total)
             elif store.shifts is None:
                 self.store(store, x, pointer)
             else:

@@ -11,6 +11,7 @@ from collections import defaultdict
 from typing import Any
 
 from tinygrad_bp.compiler.graph import Assignment, View
+from tinygrad_bp.compiler.native.loops import COSTS
 from tinygrad_bp.compiler.passes.buffers import ARENA, Statement, in_step
 
 MOST_STATEMENTS = 48  # in one group; larger ones take long to compile, and spill their registers
@@ -26,8 +27,11 @@ class Group:
         self.breaks = _breaks(statement)
         self.serial = _is_serial(statement)
 
-    def take(self, statement: Statement) -> bool:
-        """Put the statement first in the group, if their loops can be the same."""
+    def take(self, statement: Statement, passing: bool) -> bool:
+        """Put the statement first in the group, if their loops can be the same.
+
+        A `passing` one is cheap, and only this group uses it: it costs less than a trip to memory.
+        """
         breaks = _breaks(statement)
         if not (breaks and self.breaks and max(breaks) == max(self.breaks)):
             return False
@@ -35,7 +39,7 @@ class Group:
         if any(outer % inner for inner, outer in itertools.pairwise(both)):
             return False
         serial = _is_serial(statement)
-        if serial != self.serial and both[-1] >= SHARED_SIZE:
+        if serial != self.serial and both[-1] >= SHARED_SIZE and not (self.serial and passing):
             return False
         if len(self.statements) >= MOST_STATEMENTS:
             return False
@@ -111,10 +115,15 @@ def _group_for(
     closed = {group for group, along in followers if not along}
     # Failing its first follower, the next to run will do: they often read the same values.
     for rank in dict.fromkeys([first, len(found) - 1]):
-        if rank >= 0 and found[rank] not in closed and found[rank].take(statement):
+        passing = {group.rank for group, _ in followers} == {rank} and _is_cheap(statement)
+        if rank >= 0 and found[rank] not in closed and found[rank].take(statement, passing):
             return found[rank]
     found.append(Group(len(found), statement))
     return found[-1]
+
+
+def _is_cheap(statement: Statement) -> bool:
+    return isinstance(statement.work, Assignment) and statement.work.operation not in COSTS
 
 
 def _gathers(statement: Statement, view: View) -> bool:

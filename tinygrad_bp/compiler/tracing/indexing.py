@@ -123,9 +123,9 @@ def places(x: View, index: Any) -> tuple[View, View]:
     if picking[-1] - picking[0] >= len(picking):  # arrays that stand apart put their axes first
         where = 0
 
-    kept_before, kept_after = kept[:where], kept[where:]
-    layout = [*kept_before, *[(length, 0) for length in np.shape(shifts)], *kept_after]
     moves = view_of(shifts, np.int64)
+    kept_before, kept_after = kept[:where], kept[where:]
+    layout = [*kept_before, *[(length, 0) for length in moves.shape], *kept_after]
     for _ in kept_after:
         moves = moves.with_axis(len(moves.shape))
     shape, strides = tuple(n for n, _ in layout), tuple(step for _, step in layout)

@@ -35,6 +35,10 @@ def _assign(x: Any, values: Any, index: Index) -> Any:
     return result
 
 
+def _masked_fill(x: Any, mask: Any, value: Any) -> Any:
+    return np.where(mask, mode.tracer.hold(value).astype(x.dtype), x)
+
+
 def _spread(result: Any, values: Any, index: Index, shape: tuple[int, ...]) -> View | None:
     zeros = dense(primitives.filled(0, result.dtype, result.size), shape, order_of(result))
     arrays = [part for part in index if isinstance(part, np.ndarray)]
@@ -55,7 +59,7 @@ PLAIN: dict[Op, Callable[..., Any]] = {
     elementwise.relu: lambda x: np.maximum(x, 0),
     embedding.embedding: lambda table, rows, **_: mode.tracer.hold(table)[rows, ...],
     selection.gate: lambda x, keep: np.where(keep, x, 0),
-    selection.masked_fill: lambda x, mask, value: np.astype(np.where(mask, value, x), x.dtype),
+    selection.masked_fill: _masked_fill,
     selection.where: np.where,
     shapes.copy: lambda x, order: x.copy(order=order),
     shapes.flip: lambda x, axes: np.flip(x, axes).copy(order="C"),

@@ -210,8 +210,16 @@ def contracted(a: View, b: View, target: View, size: int, overlaps: bool = False
     return computed(size, a.dtype, filled(0, a.dtype, size) if overlaps else None, assignment)
 
 
-def checked(condition: View) -> Node:
-    """A node that stops the program unless every entry is true."""
+def checked(condition: View, wanted: bool = True) -> Node:
+    """A node that stops the program unless every entry is as wanted."""
+    source = condition.node
+    if isinstance(source, Computed) and source.base is None and condition.covers_node():
+        # For all(x), or not any(x), the entries of x can be checked as they come.
+        first = source.assignments[0]
+        if first.combine == ("minimum" if wanted else "maximum"):
+            return checked(first.operands[0], wanted)
+    if not wanted:
+        condition = mapped("invert", BOOL, condition)
     nowhere = View(None, (), ()).stretched(condition.shape)
     assignment = _in_order(Assignment("check", (condition,), nowhere), condition.memory_order())
     return computed(0, BOOL, None, assignment)

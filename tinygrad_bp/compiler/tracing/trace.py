@@ -76,16 +76,16 @@ class Trace:
         if self._sealed:
             self.refuse("a function that runs in NumPy uses tensors")
 
-    def check(self, condition: Any) -> None:
-        """Let the machine code go on only if every entry is true."""
+    def check(self, condition: Any, wanted: bool = True) -> None:
+        """Let the machine code go on only if every entry is as wanted."""
         if dispatch.varies(condition):
-            self.effects[primitives.checked(view_of(condition, bool))] = None
+            self.effects[primitives.checked(view_of(condition, bool), wanted)] = None
 
     def branch(self, condition: Tracer, outcome: bool) -> None:
         """Note which way an `if` went."""
         if self._in_op and view_of(condition).node.from_data:
             self.refuse("an op branches on its data")
-        self.check(condition if outcome else np.logical_not(condition))
+        self.check(condition, outcome)
 
     def on_shadows(
         self, function: Callable[..., Any], args: Any, kwargs: Any, writes: bool = False
