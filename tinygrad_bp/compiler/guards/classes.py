@@ -94,7 +94,7 @@ def _names_used_by(cls: type) -> frozenset[str]:
     for code in codes:
         names.update(code.co_names)
         codes += [inner for inner in code.co_consts if type(inner) is types.CodeType]
-    return frozenset(name for name in names if not trust.is_special(name))
+    return frozenset(name for name in names - UNREAD if not trust.is_special(name))
 
 
 def _functions_in(attribute: Any) -> list[Any]:
@@ -124,6 +124,7 @@ def library_attributes(cls: type) -> tuple[set[str], list[str]]:
         names = {name for base in cls.__mro__[:-1] for name in vars(base)}
         patched = [name for name in sorted(names) if _is_patch(lookup(cls, name))]
         entries = [] if issubclass(cls, Tensor) else [name for name in _ENTRIES if name in names]
+        names = {name for name in names if not trust.is_special(name)}
         known = _LIBRARY_ATTRIBUTES[cls] = values, names, entries + patched
     return known[1:]
 
