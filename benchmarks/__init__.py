@@ -1,1 +1,1 @@
-"""Training steps timed beside PyTorch and micrograd. Run `python -m benchmarks --help`."""
+"""Training steps timed beside PyTorch, JAX and micrograd. Run `python -m benchmarks --help`."""

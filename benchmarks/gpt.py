@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.training import BATCHES, training
+from benchmarks.training import BATCHES, Problem
 
 VOCABULARY, WIDTH, HEADS, BLOCKS, CONTEXT, BATCH = 65, 64, 4, 2, 32, 16
 
@@ -58,4 +58,4 @@ def gpt(lib):
 
     texts = np.random.default_rng(0).integers(VOCABULARY, size=(BATCHES, BATCH, CONTEXT + 1))
     batches = [(text[:, :-1].copy(), text[:, 1:].copy()) for text in texts]
-    return training(lib, GPT(), loss_fn, batches, lambda weights: lib.optim.Adam(weights, lr=1e-3))
+    return Problem(GPT(), loss_fn, batches, lib.optim.Adam)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from benchmarks.training import BATCHES, training
+from benchmarks.training import BATCHES, Problem
 
 
 def gru(lib, features=16, hidden=64, steps=32, batch=32):
@@ -21,5 +21,5 @@ def gru(lib, features=16, hidden=64, steps=32, batch=32):
     rng = np.random.default_rng(0)
     x = rng.standard_normal((BATCHES, batch, steps, features), np.float32)
     y = rng.integers(10, size=(BATCHES, batch))
-    batches = zip(x, y, strict=True)
-    return training(lib, Classifier(), lib.nn.CrossEntropyLoss(), batches, lib.optim.Adam)
+    batches = list(zip(x, y, strict=True))
+    return Problem(Classifier(), lib.nn.CrossEntropyLoss(), batches, lib.optim.Adam)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.mlps import mlp
-from benchmarks.training import BATCHES, sgd_training
+from benchmarks.training import BATCHES, Problem, optimizer_named
 
 
 def lenet(lib, batch=32):
@@ -18,4 +18,5 @@ def lenet(lib, batch=32):
         nn.Flatten(),
         *mlp(lib, (16 * 4 * 4, 120, 84, 10), nn.ReLU),
     )
-    return sgd_training(lib, model, nn.CrossEntropyLoss(), zip(x, y, strict=True))
+    batches = list(zip(x, y, strict=True))
+    return Problem(model, nn.CrossEntropyLoss(), batches, optimizer_named(lib, "momentum"))

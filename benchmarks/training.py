@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 from itertools import cycle
 
 BATCHES = 8  # a model that saw one batch only would learn it by heart, and its gradients vanish
@@ -12,34 +11,48 @@ BATCHES = 8  # a model that saw one batch only would learn it by heart, and its 
 class Training:
     """A model that is ready to train."""
 
-    step: Callable[[], object]  # takes one step, and returns the loss
+    step: Callable[[], float]  # takes one step, and returns the loss
     rewind: Callable[[], None]  # goes back to the first weights and the first batch
 
 
-def training(lib, model, loss_fn, batches, make_optimizer):
-    """Train `model` on `batches`, pairs of NumPy arrays, with make_optimizer(parameters)."""
-    batches = [(lib.tensor(x), lib.tensor(y)) for x, y in batches]
-    first_weights = {name: value.clone() for name, value in model.state_dict().items()}
-    optimizer = make_optimizer(model.parameters())
-    upcoming = cycle(batches)
+@dataclass(frozen=True)
+class Problem:
+    """What to train, on what, and how."""
 
-    def step():
-        x, y = next(upcoming)
-        optimizer.zero_grad()
-        loss = loss_fn(model(x), y)
-        loss.backward()
-        optimizer.step()
-        return loss
+    model: Callable
+    loss_fn: Callable
+    batches: list  # pairs of NumPy arrays
+    make_optimizer: Callable  # is given the parameters
 
-    def rewind():
-        nonlocal optimizer, upcoming
-        model.load_state_dict(first_weights)
-        optimizer = make_optimizer(model.parameters())
+    def training(self, lib, compiled: bool = False) -> Training:
+        """Train with the library that made the model."""
+        model, loss_fn = self.model, self.loss_fn
+        batches = [(lib.tensor(x), lib.tensor(y)) for x, y in self.batches]
+        first_weights = {name: value.clone() for name, value in model.state_dict().items()}
+        optimizer = self.make_optimizer(model.parameters())
         upcoming = cycle(batches)
 
-    return Training(step, rewind)
+        def learn(x, y):
+            optimizer.zero_grad()
+            loss = loss_fn(model(x), y)
+            loss.backward()
+            optimizer.step()
+            return loss
+
+        def rewind():
+            nonlocal optimizer, upcoming
+            model.load_state_dict(first_weights)
+            optimizer = self.make_optimizer(model.parameters())
+            upcoming = cycle(batches)
+
+        if compiled:
+            learn = lib.compile(learn, fullgraph=True)  # an eager step must not pass for native
+        return Training(lambda: learn(*next(upcoming)).item(), rewind)
 
 
-def sgd_training(lib, model, loss_fn, batches, lr=0.01):
-    """`training` by SGD with momentum."""
-    return training(lib, model, loss_fn, batches, partial(lib.optim.SGD, lr=lr, momentum=0.9))
+def optimizer_named(lib, name: str, lr: float = 0.01) -> Callable:
+    """Return a maker of "SGD" or "momentum" at `lr`, or another class with its defaults."""
+    if name in ("SGD", "momentum"):
+        momentum = 0.9 if name == "momentum" else 0
+        return lambda parameters: lib.optim.SGD(parameters, lr=lr, momentum=momentum)
+    return getattr(lib.optim, name)
