@@ -66,7 +66,7 @@ class Arguments:
         in_state = self.walk.numbers_of
         return [
             argument._replace(kind="object")
-            if id(argument.value) in in_state and type(argument.value) is not tuple
+            if id(argument.value) in in_state and not issubclass(type(argument.value), tuple)
             else argument
             for argument in self.found
         ]

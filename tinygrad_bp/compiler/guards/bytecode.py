@@ -63,6 +63,8 @@ class Mentions:
                 self.refusals.append((_REFUSED[action], place))
             elif action in _ATTRIBUTE:
                 self._mention(name, place)
+            elif action in _GLOBAL and name.startswith("@py"):
+                continue  # pytest's wording of an assert that has failed
             elif action in _GLOBAL or (action in _CELL and name in free):
                 following = steps[number + 1 : number + 16] if action.startswith("LOAD") else []
                 if name in ("getattr", "hasattr") and (literal := _literal_name(following)):

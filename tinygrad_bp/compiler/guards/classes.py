@@ -20,6 +20,9 @@ _ENTRIES = (
     *("step", "update", "descent", "averages", "setup_context"),
 )
 
+# What Python and our own functions ask of any object that they are handed.
+_DUCK_TYPED = frozenset(("keys", "items", "_missing_", "item", "dtype", "shape"))
+
 UNREAD = {"_plans", "defaults", "__objclass__"}
 """Attributes of our optimizers, and of enums, that a traced step reads only if it names them."""
 
@@ -45,7 +48,7 @@ class Facts:
         self.library_bases = [
             base for base in ours if not any(base in other.__mro__[1:] for other in ours)
         ]
-        self.implied = frozenset[str]().union(*map(_names_used_by, ours))
+        self.implied = _DUCK_TYPED.union(*map(_names_used_by, ours))
         # Only of Module do we know that it reads no attribute by a computed name.
         self.reads_everything = issubclass(cls, enum.Enum) or any(
             base not in Module.__mro__ for base in ours
@@ -88,7 +91,7 @@ def _owner(method: Any) -> Any:
 @functools.cache
 def _names_used_by(cls: type) -> frozenset[str]:
     """The attributes that the methods of one of our classes name."""
-    names = {*_ENTRIES, "backward"}
+    names = {*_ENTRIES, "backward", "weight", "bias"}  # a layer may read these two of another
     methods = [value for name, value in vars(cls).items() if name != "__init__"]
     codes = [function.__code__ for method in methods for function in _functions_in(method)]
     for code in codes:

@@ -95,6 +95,8 @@ class ObjectWalk(Walk):
             self.tokens.append("compiled")
             self.tests.append(("attribute", value, "__wrapped__", value.__wrapped__))
             self.reach(value.__wrapped__, route)
+            if not issubclass(cls, Module):  # which has the very attributes of the one inside
+                self.attributes_of(value, route)
         else:
             self._instance(value, route)
 

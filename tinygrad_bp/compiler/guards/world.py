@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable
+from types import FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.compiler.guards.arguments import Argument, Arguments
@@ -18,6 +19,8 @@ from tinygrad_bp.value.apply import MIXING_ALLOWED
 
 if TYPE_CHECKING:
     from tinygrad_bp.compiler.native.watch import Guards
+
+_HAVE_CODE = (FunctionType, MethodType)
 
 
 class World:
@@ -41,7 +44,7 @@ class World:
         live_floats: bool,
     ) -> None:
         self._walk = walk = ObjectWalk()
-        code = getattr(function, "__code__", None)
+        code = getattr(function, "__code__", None) if type(function) in _HAVE_CODE else None
         place = (code.co_filename, code.co_firstlineno) if code else None
         arguments = Arguments(walk, live_floats)
         arguments.take(args, kwargs, place)

@@ -80,7 +80,8 @@ class Guards:
 
     def attribute(self, owner: object, name: str, value: object) -> None:
         """Test an attribute."""
-        descriptor: object = getattr(type(owner), name, None)
+        namespaces = map(vars, type(owner).__mro__)
+        descriptor: object = next((names[name] for names in namespaces if name in names), None)
         if getter := _getters().get(type(descriptor)):  # this saves the search for the name
             self._add(_OWNED, getter, descriptor, self._id(owner), self._id(value))
         else:
