@@ -10,6 +10,7 @@ from tinygrad_bp.backends.switches import *
 from tinygrad_bp.checking import Report, check
 from tinygrad_bp.checking.steps import check_step
 from tinygrad_bp.checkpoint import *
+from tinygrad_bp.compiler import compile
 from tinygrad_bp.drawing import draw
 from tinygrad_bp.drawing.derivation import explain
 from tinygrad_bp.drawing.network import draw_network

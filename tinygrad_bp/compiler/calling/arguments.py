@@ -1,0 +1,103 @@
+"""Whether a call's arguments are like those of the survey, which the guards know nothing of."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from tinygrad_bp.compiler.guards import World
+from tinygrad_bp.compiler.guards.readings import differ
+from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.views import current_node
+
+
+class Pattern:
+    """The arguments and all that is in their containers make one flat sequence of `parts`.
+
+    own      the place among the call's tensors, and among the parts, of each tensor and array
+             that is new in every call. Tensors come first.
+    floats   the parts that are live numbers
+    """
+
+    def __init__(self, world: World) -> None:
+        arguments = world.arguments
+        tops = [path[0] for path, _, _ in arguments if len(path) == 1]
+        self._names = [top for top in tops if isinstance(top, str)]
+        self._count = len(tops) - len(self._names)
+
+        self.floats: list[int] = []
+        self._classes: list[tuple[int, type]] = []  # of all that are not tensors
+        self._tensors: list[tuple[int, type, Any]] = []
+        self._constants: list[tuple[int, Any]] = []
+        self._contents: dict[int, Any] = {}
+        self._twins: list[tuple[int, int]] = []
+        first: dict[int, int] = {}
+        for at, (_, kind, value) in enumerate(arguments):
+            if kind == "container" or (kind == "object" and type(value) in (list, dict)):
+                self._contents[at] = _outline(value)
+            if kind in ("constant", "object"):
+                self._constants.append((at, value))
+            elif kind == "container":
+                continue
+            elif kind != "float" and first.setdefault(id(value), at) != at:
+                self._twins.append((at, first[id(value)]))
+            elif kind == "tensor":
+                self._tensors.append((at, type(value), _role(value)))
+            else:
+                self._classes.append((at, type(value)))
+                self.floats += [at] * (kind == "float")
+        self._flat = not (self._contents or self._names)
+
+        things = [*world.tensors, *world.arrays]
+        self.own = [(place, first[id(x)]) for place, x in enumerate(things) if id(x) in first]
+        self._others = {tensor for tensor in world.tensors if id(tensor) not in first}
+
+    def parts(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any] | None:
+        """The parts, if these are of the same kinds. Layouts are left to the native test."""
+        if len(args) != self._count:
+            return None
+        parts = args if self._flat and not kwargs else self._flattened(args, kwargs)
+        if parts is None:
+            return None
+        seen = set()
+        for at, kind, role in self._tensors:
+            tensor = parts[at]
+            if type(tensor) is not kind or tensor in seen or tensor in self._others:
+                return None
+            if (role or tensor._node or tensor._version.rerouted_at) and _role(tensor) != role:
+                return None
+            seen.add(tensor)
+        for at, kind in self._classes:
+            if type(parts[at]) is not kind:
+                return None
+        for at, value in self._constants:
+            if parts[at] is not value and differ(value, parts[at]):
+                return None
+        for at, first in self._twins:
+            if parts[at] is not parts[first]:
+                return None
+        return parts
+
+    def _flattened(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
+        if list(kwargs) != self._names:
+            return None
+        parts = [*args, *kwargs.values()]
+        for at, outline in self._contents.items():  # level by level, as the survey lists them
+            container = parts[at]
+            if _outline(container) != outline:
+                return None
+            parts += container.values() if type(container) is dict else container
+        return parts
+
+
+def _outline(container: Any) -> tuple[type, Any]:
+    """A container's class, and its keys or its length."""
+    if type(container) is dict:
+        return dict, list(map(repr, container))
+    return type(container), len(container) if isinstance(container, tuple | list) else None
+
+
+def _role(tensor: Tensor) -> tuple[Any, ...] | None:
+    """A tensor's place in the graph, as far as a trace can depend on it."""
+    node = current_node(tensor)
+    return None if node is None else (node.op is None, node.retains_grad, *node.hooks)

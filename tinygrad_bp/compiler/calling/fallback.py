@@ -1,0 +1,81 @@
+"""Running eagerly: saying why, once, and not trying to compile again on every call."""
+
+from __future__ import annotations
+
+import sys
+import traceback
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from tinygrad_bp.compiler.refusal import Untraceable
+
+LONGEST_PAUSE = 256  # calls
+
+_PACKAGES = (Path(__file__).parents[2], Path(np.__file__).parent)
+
+
+class Fallback:
+    """What one compiled function does about the calls that it cannot compile."""
+
+    def __init__(self, name: str, fullgraph: bool) -> None:
+        self.name, self.fullgraph = name, fullgraph
+        self._said: set[str] = set()
+        self._pause = self._next_pause = 0
+
+    def paused(self) -> bool:
+        """Whether this call is one of those, after a refusal, that should not try again."""
+        if not self._pause:
+            return False
+        self._pause -= 1
+        return True
+
+    def recovered(self) -> None:
+        """Note that a call has been compiled after all."""
+        self._next_pause = 0
+
+    def refuse(self, error: BaseException) -> None:
+        """Warn that the call runs eagerly because of `error`; or with `fullgraph`, raise."""
+        if self.fullgraph:
+            reason, (file, line) = _reason(error), _place(error)
+            raise RuntimeError(
+                f"compile(fullgraph=True) cannot compile {self.name}: {reason} ({file}, line "
+                f"{line}). Move that out of the function, or leave fullgraph out to run it eagerly."
+            ) from None
+        self.warn(error)
+
+    def warn(self, error: BaseException) -> None:
+        """Give the reason, unless it has been given, and begin a pause."""
+        if not self.fullgraph:
+            self._pause = self._next_pause
+            self._next_pause = min(max(4, 4 * self._pause), LONGEST_PAUSE)
+        reason = _reason(error)
+        kind = reason if isinstance(error, Untraceable) else type(error).__name__
+        if kind not in self._said:
+            self._said.add(kind)
+            file, line = _place(error)
+            message = f"compile: {self.name} runs eagerly, because {reason} ({file}, line {line})"
+            warnings.warn_explicit(message, UserWarning, file, line)
+
+
+def _reason(error: BaseException) -> str:
+    return error.reason if isinstance(error, Untraceable) else f"tracing it raised {error!r}"
+
+
+def _place(error: BaseException) -> tuple[str, int]:
+    """The user's line nearest to the cause: in the function if possible, or else at its call."""
+    if isinstance(error, Untraceable) and error.place:
+        return error.place
+    inside = reversed(list(traceback.walk_tb(error.__traceback__)))
+    for frame, line in [*inside, *traceback.walk_stack(sys._getframe())]:
+        file = frame.f_code.co_filename
+        if not _is_library(file):
+            return file, line
+    return "<unknown>", 0
+
+
+def _is_library(file: str) -> bool:
+    path = Path(file)
+    in_python = path.parent == Path(traceback.__file__).parent
+    return in_python or any(path.is_relative_to(package) for package in _PACKAGES)
