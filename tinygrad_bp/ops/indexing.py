@@ -21,6 +21,11 @@ def all_below(indices: Any, count: int) -> bool:
     return bool((unsigned < count).all())
 
 
+def first_outside(indices: Any, count: int) -> int:
+    """The index to name in an error, when `all_below` is false."""
+    return int(indices[(indices < 0) | (indices >= count)][0])
+
+
 def _copies(index: Index) -> bool:
     return np.ndarray in [part.__class__ for part in index]
 

@@ -182,7 +182,9 @@ class Optimizer:
 
 def as_float(setting: Any) -> float:
     """A setting as a Python float. Unlike float(), it lets `compile` read the setting afresh."""
-    return setting if setting.__class__ is float else float(setting)
+    if isinstance(setting, np.float64):
+        return setting.item()
+    return setting if isinstance(setting, float) else float(setting)
 
 
 def require_not_negative(group: Group, *names: str) -> None:

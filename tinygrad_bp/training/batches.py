@@ -48,7 +48,7 @@ class Batches:
             raise self._wrong_form(f"it is a {type(data).__name__}")
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
-        pairs = map(self._arrays, self.data) if self.table is None else self._cut(*self.table)
+        pairs = map(self._arrays, self.data) if self.table is None else self._cut()
         empty = True
         for inputs, targets in pairs:
             empty = False
@@ -57,14 +57,25 @@ class Batches:
         if empty:
             raise ValueError(f"{self.name} gave no batches. It must give them in every epoch.")
 
-    def _cut(self, inputs: NDArray[Any], targets: NDArray[Any]) -> Iterator[Pair]:
-        count = len(inputs)
-        size = self.batch_size or count
-        shuffled = self.shuffle and size < count
-        order = randperm(count, generator=self.generator).numpy() if shuffled else None
-        for start in range(0, count, size):
-            rows = slice(start, start + size) if order is None else order[start : start + size]
-            yield inputs[rows], targets[rows]
+    def _cut(self) -> Iterator[Pair]:
+        for inputs, targets in self.stacks():
+            yield from zip(inputs, targets, strict=True)
+
+    def stacks(self) -> list[Pair]:
+        """One epoch of a tuple: a stack of the full batches, and another for a shorter one."""
+        assert self.table is not None
+        count = len(self.table[0])
+        size = min(self.batch_size or count, count)
+        order = randperm(count, generator=self.generator).numpy() if self.shuffled else slice(None)
+        inputs, targets = (np.ascontiguousarray(array[order]) for array in self.table)
+        full = count - count % size
+        stacks = [(_stacked(inputs[:full], size), _stacked(targets[:full], size))]
+        return stacks if full == count else [*stacks, (inputs[None, full:], targets[None, full:])]
+
+    @property
+    def shuffled(self) -> bool:
+        """Whether each epoch of a tuple has other batches."""
+        return bool(self.shuffle and self.table and 0 < (self.batch_size or 0) < len(self.table[0]))
 
     def _arrays(self, pair: Any) -> Pair:
         """Turn `(inputs, targets)` into two arrays of the right dtypes and of one length."""
@@ -93,6 +104,10 @@ class Batches:
             f"DataLoader gives, but {finding}. Write {self.name}=(inputs, targets), with round "
             "brackets."
         )
+
+
+def _stacked(rows: NDArray[Any], size: int) -> NDArray[Any]:
+    return rows.reshape(len(rows) // size, size, *rows.shape[1:])
 
 
 def _as_array(values: Any, subject: str) -> NDArray[Any]:

@@ -1,5 +1,6 @@
 """A model and its loss, with the differences between kinds of model smoothed over."""
 
+import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -12,6 +13,10 @@ from tinygrad_bp.nn.module import Module
 from tinygrad_bp.optim import Optimizer
 from tinygrad_bp.value import Scalar, Tensor
 from tinygrad_bp.value.functions.shapes import stack
+
+
+class NotFinite(Exception):
+    """A loss is NaN or infinite. The arguments are that loss, its batch and the model's output."""
 
 
 class Learner:
@@ -27,7 +32,7 @@ class Learner:
             )
         if isinstance(loss_fn, type):
             raise TypeError(f"loss_fn is a class. Write {loss_fn.__name__}(), with brackets.")
-        self.model, self.loss_fn = model, loss_fn
+        self.model, self.loss_fn, self.optimizer = model, loss_fn, optimizer
         self.module = model if isinstance(model, Module) else Module()
         self.trained = [weight for group in optimizer.param_groups for weight in group["params"]]
 
@@ -47,8 +52,22 @@ class Learner:
         self.indexed = any(hasattr(layer, "num_embeddings") for layer in self.module.modules())
         self.sums_rows = getattr(loss_fn, "reduction", None) == "sum"
 
-    def forward(self, inputs: Tensor, targets: Tensor) -> tuple[Any, Any]:
-        """Return the output and the loss of one batch."""
+    def step(self, inputs: Tensor, targets: Tensor) -> float:
+        """Learn from one batch, which stays as it is, and return its loss."""
+        loss = self.find_gradients(inputs.clone(), targets.clone())
+        self.optimizer.step()
+        return loss
+
+    def find_gradients(self, inputs: Tensor, targets: Tensor) -> float:
+        """Give each parameter its gradient for one batch, and return the loss."""
+        loss = self.loss(inputs, targets)
+        self.optimizer.zero_grad()
+        loss.backward()
+        value: float = loss.item()
+        return value
+
+    def loss(self, inputs: Tensor, targets: Tensor) -> Any:
+        """Return the loss of one batch, or raise NotFinite."""
         output = self._row_by_row(inputs, targets) if self.made_of_scalars else self.model(inputs)
         # Class labels have one axis fewer than the output. Integers of its shape are amounts.
         integers = not targets.is_floating_point()
@@ -63,7 +82,9 @@ class Learner:
                 f"loss_fn must return one tracked number for the batch, but it returned {found}. "
                 "End it with .mean(), and leave .item() out."
             )
-        return output, loss
+        if not abs(loss.item()) < math.inf:  # unlike math.isfinite, this can be traced
+            raise NotFinite(loss.item(), (inputs, targets), output)
+        return loss
 
     def _row_by_row(self, inputs: Tensor, targets: Tensor) -> Tensor:
         """Run a model of Scalars on each row of floats, and gather its outputs in one Tensor."""

@@ -8,6 +8,7 @@ from typing import Any
 
 from tinygrad_bp.optim import Optimizer
 from tinygrad_bp.training.batches import Batches
+from tinygrad_bp.training.compiled import CompiledRun
 from tinygrad_bp.training.history import History
 from tinygrad_bp.training.interrupts import CtrlC
 from tinygrad_bp.training.learner import Learner
@@ -31,6 +32,7 @@ def fit(
     patience: int | None = None,
     restore_best: bool = False,
     progress: bool = True,
+    compile: bool = False,
 ) -> History:
     """Train `model` on `data`, and return the `History` of its losses.
 
@@ -54,6 +56,7 @@ def fit(
         patience: Stop after this many epochs in a row without a new best.
         restore_best: End with the parameters and buffers as they were after the best epoch.
         progress: Show a progress bar.
+        compile: Run the steps as machine code, as `compile` does; where it can, many in one call.
 
     Raises:
         DivergenceError: The loss or a weight became NaN or infinite. It carries the history.
@@ -74,7 +77,10 @@ def fit(
 
     history = History()
     ctrl_c = CtrlC()
-    run = Run(learner, optimizer, history, ctrl_c)
+    run = (CompiledRun if compile else Run)(learner, history, ctrl_c)
+    watchers = (validation, scheduler, target_loss, patience)
+    watched = restore_best or any(watcher is not None for watcher in watchers)
+    losses = run.train(batches, unwatched=0 if watched else epochs)
     # The weights move while an epoch's loss is measured, so it cannot judge those to be kept.
     remeasured = Batches("data", data, *form) if restore_best and held_out is None else None
     restore_weights = None
@@ -82,7 +88,7 @@ def fit(
         try:
             for epoch in range(epochs):
                 lr = float(optimizer.param_groups[0]["lr"])
-                loss = run.train(batches)
+                loss = next(losses)
                 val_loss = None if held_out is None else run.evaluate(held_out)
                 if remeasured is not None:
                     loss = run.evaluate(remeasured)

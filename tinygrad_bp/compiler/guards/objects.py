@@ -60,6 +60,7 @@ class ObjectWalk(Walk):
                     unread.remove(name)
                     self.tokens.append((number, name))
                     read(owner, name, self._step(route, name))
+        self._lookups.clear()  # its bound methods would make a cycle, and keep the tensors alive
         for names, route in self._off_limits:
             for name in self.names.keys() & names:
                 refuse(self._step(route, name), "is out of sight of compiled code")

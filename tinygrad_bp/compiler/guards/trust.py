@@ -66,7 +66,7 @@ _LIBRARY = tuple(
         autograd.function autograd.functional autograd.variable autograd.anomaly
         value.apply value.base value.creation value.devices value.dtypes value.functions
         value.gradients value.hooks value.limits value.missing value.random value.ranges value.size
-        value.tensor""".split()  # noqa: SIM905
+        value.tensor training.learner""".split()  # noqa: SIM905
 )
 _EFFECTS = {
     *("set_default_dtype", "register_hook", "RemovableHandle"),

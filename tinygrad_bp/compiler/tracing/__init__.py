@@ -10,3 +10,5 @@ kernels.py     the ops whose own forward function is too full of NumPy tricks to
 windows.py     convolution and pooling
 primitives.py  making the nodes of a graph
 """
+
+from tinygrad_bp.compiler.tracing import tracer  # noqa: F401  (first, since the rest refer back to it)

@@ -12,13 +12,12 @@ from numpy.lib.stride_tricks import as_strided
 from tinygrad_bp import engine
 from tinygrad_bp.compiler.graph import Computed, Graph, Input, Node, Result, ancestors, clock
 from tinygrad_bp.compiler.refusal import Untraceable
-
-from tinygrad_bp.compiler.tracing.tracer import Tracer  # isort: skip
 from tinygrad_bp.compiler.tracing import dispatch, primitives
 from tinygrad_bp.compiler.tracing.dispatch import is_tracer, shadows, view_of
 from tinygrad_bp.compiler.tracing.indexing import ShapeDependsOnData
 from tinygrad_bp.compiler.tracing.kernels import LOWERINGS, PLAIN
 from tinygrad_bp.compiler.tracing.memory import Memory
+from tinygrad_bp.compiler.tracing.tracer import Tracer
 from tinygrad_bp.engine import Op, Patches, mode
 from tinygrad_bp.value import Tensor
 

@@ -200,7 +200,7 @@ class Tracer:
 
     def view(self, dtype: Any = None) -> Any:
         """ndarray.view. Of other dtypes, it knows only that between signed and unsigned."""
-        if dtype is None:
+        if dtype is None or dtype is np.ndarray:
             return self[...]
         kinds = {self.dtype.kind, np.dtype(dtype).kind}
         if not (kinds <= {"i", "u"} and np.dtype(dtype).itemsize == self.itemsize):

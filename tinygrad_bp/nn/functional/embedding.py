@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tinygrad_bp.ops import embedding as ops
-from tinygrad_bp.ops.indexing import all_below
+from tinygrad_bp.ops.indexing import all_below, first_outside
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply, wrap
 
@@ -35,11 +35,11 @@ def embedding(
         )
     count = len(weight)
     rows = _indices("embedding", input)
-    if (stray := _outside(rows, count)) is not None:
+    if not all_below(rows, count):
         raise IndexError(
-            f"embedding: index {stray} is out of range for a weight of shape "
-            f"{tuple(weight.shape)}, whose rows are 0 to {count - 1}. Number the tokens from 0, "
-            "and make num_embeddings one more than the largest."
+            f"embedding: index {first_outside(rows, count)} is out of range for a weight of "
+            f"shape {tuple(weight.shape)}, whose rows are 0 to {count - 1}. Number the tokens from "
+            "0, and make num_embeddings one more than the largest."
         )
     padding = padding_row(padding_idx, count)
     if max_norm is not None:
@@ -59,10 +59,11 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
         num_classes = max(int(classes.max()) + 1, 1)
     if num_classes < 1:
         raise RuntimeError(f"one_hot: num_classes must be 1 or more, but it is {num_classes}.")
-    if (stray := _outside(classes, num_classes)) is not None:
+    if not all_below(classes, num_classes):
         raise RuntimeError(
-            f"one_hot: class {stray} is out of range for num_classes={num_classes}. Number the "
-            "classes from 0, and make num_classes one more than the largest."
+            f"one_hot: class {first_outside(classes, num_classes)} is out of range for "
+            f"num_classes={num_classes}. Number the classes from 0, and make num_classes one more "
+            "than the largest."
         )
     return wrap((classes[..., None] == np.arange(num_classes)).astype(np.int64))
 
@@ -96,13 +97,6 @@ def _indices(name: str, input: Any) -> NDArray[np.int64]:
             f"{tuple(given.shape)}. Convert it with .long()."
         )
     return given._array.astype(np.int64, order="C")
-
-
-def _outside(indices: NDArray[np.int64], count: int) -> int | None:
-    """The first index that is not among 0, ..., count − 1, if there is one."""
-    if all_below(indices, count):
-        return None
-    return int(indices[(indices < 0) | (indices >= count)][0])
 
 
 def _shorten(weight: Tensor, rows: NDArray[np.int64], max_norm: float, norm_type: float) -> None:

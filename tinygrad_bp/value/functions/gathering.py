@@ -178,9 +178,9 @@ def _positions(name: str, index: Tensor, length: int) -> NDArray[Any]:
         raise RuntimeError(f"{name} takes an index of integers, not {positions.dtype}; use .long()")
     positions = positions.astype(np.int64)
     if not ops.all_below(positions, length):
-        stray = positions[(positions < 0) | (positions >= length)][0]
         raise RuntimeError(
-            f"{name} got the index {stray}, which is out of bounds for a dimension of size {length}"
+            f"{name} got the index {ops.first_outside(positions, length)}, which is out of bounds "
+            f"for a dimension of size {length}"
         )
     return positions
 
