@@ -10,6 +10,8 @@ results.py     what it returned
 backward.py    results that backward() can go through later
 variant.py     one dry run, compiled
 arguments.py   whether a later call's arguments are like those it was made for
+wiring.py      which array of a call goes into which slot of the program
+renewals.py    writing in place where eager code makes a new array
 launch.py      a variant tied to real tensors, which is all that most calls run
 repeat.py      many steps in one native call
 layout.py      how an array lies in memory

@@ -14,9 +14,10 @@ from tinygrad_bp.value.views import current_node
 class Pattern:
     """The arguments and all that is in their containers make one flat sequence of `parts`.
 
-    own      the place among the call's tensors, and among the parts, of each tensor and array
-             that is new in every call. Tensors come first.
+    own      for each tensor or array that is new in every call, by its place, which part it is
     floats   the parts that are live numbers
+    state    the call's other tensors
+    plain    all the arguments are positional, and are Tensors with no graph
     """
 
     def __init__(self, world: World) -> None:
@@ -27,7 +28,7 @@ class Pattern:
 
         self.floats: list[int] = []
         self._classes: list[tuple[int, type]] = []  # of all that are not tensors
-        self._tensors: list[tuple[int, type, Any]] = []
+        self._tensors: list[tuple[int, Any, Any]] = []
         self._constants: list[tuple[int, Any]] = []
         self._contents: dict[int, Any] = {}
         self._twins: list[tuple[int, int]] = []
@@ -46,11 +47,14 @@ class Pattern:
             else:
                 self._classes.append((at, type(value)))
                 self.floats += [at] * (kind == "float")
+        self._only_tensors = len(self._tensors) == len(arguments)
         self._flat = not (self._contents or self._names)
 
         things = [*world.tensors, *world.arrays]
-        self.own = [(place, first[id(x)]) for place, x in enumerate(things) if id(x) in first]
-        self._others = {tensor for tensor in world.tensors if id(tensor) not in first}
+        self.own = {place: first[id(x)] for place, x in enumerate(things) if id(x) in first}
+        self.state = {tensor for tensor in world.tensors if id(tensor) not in first}
+        plain = all(kind is Tensor and role is None for _, kind, role in self._tensors)
+        self.plain = plain and self._flat and self._only_tensors
 
     def parts(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Sequence[Any] | None:
         """The parts, if these are of the same kinds. Layouts are left to the native test."""
@@ -62,21 +66,21 @@ class Pattern:
         seen = set()
         for at, kind, role in self._tensors:
             tensor = parts[at]
-            if type(tensor) is not kind or tensor in seen or tensor in self._others:
+            if type(tensor) is not kind or tensor in seen or tensor in self.state:
                 return None
             if (role or tensor._node or tensor._version.rerouted_at) and _role(tensor) != role:
                 return None
             seen.add(tensor)
+        return parts if self._only_tensors or self._rest_fits(parts) else None
+
+    def _rest_fits(self, parts: Sequence[Any]) -> bool:
         for at, kind in self._classes:
             if type(parts[at]) is not kind:
-                return None
+                return False
         for at, value in self._constants:
             if parts[at] is not value and differ(value, parts[at]):
-                return None
-        for at, first in self._twins:
-            if parts[at] is not parts[first]:
-                return None
-        return parts
+                return False
+        return not self._twins or all(parts[at] is parts[first] for at, first in self._twins)
 
     def _flattened(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any] | None:
         if list(kwargs) != self._names:

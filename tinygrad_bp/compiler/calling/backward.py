@@ -64,7 +64,9 @@ class Backward:
         self._saved = [Layout.dense(np.empty(size, dtype)) for size, dtype in saved]
         self._outputs = [Layout.dense(gradient.shadow) for gradient in self._gradients]
         self._makers = [layout.maker() for layout in self._outputs]
-        self._seed_inputs = {seed.memory.input: Layout.of(seed.shadow) for seed in self._seeds}
+        self._seed_inputs: dict[Any, Layout] = {
+            seed.memory.input: Layout.of(seed.shadow) for seed in self._seeds
+        }
         del self._seeds, self._gradients
 
         read = self._graph.read

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
@@ -19,6 +20,9 @@ from tinygrad_bp.compiler.tracing.trace import Trace
 from tinygrad_bp.engine import Version, mode
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import borrow
+
+# During a dry run, tensors hold stand-ins. No other thread may survey or trace them meanwhile.
+TRACING = threading.RLock()
 
 
 def tensors_of(world: World) -> list[Tensor]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import dis
 import sys
 import traceback
 import warnings
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -57,6 +59,31 @@ class Fallback:
             file, line = _place(error)
             message = f"compile: {self.name} runs eagerly, because {reason} ({file}, line {line})"
             warnings.warn_explicit(message, UserWarning, file, line)
+
+
+def about_to_raise(refusal: Untraceable) -> bool:
+    """Whether it came from the middle of a `raise` statement, whose message quotes some data."""
+    entry = refusal.__traceback__
+    while entry:
+        steps = list(dis.get_instructions(entry.tb_frame.f_code))
+        raises = [step.positions for step in steps if step.opname == "RAISE_VARARGS" and step.arg]
+        current = [step for step in steps if step.offset <= entry.tb_lasti][-1]
+        if entry.tb_next and any(_within(current.positions, statement) for statement in raises):
+            return True
+        entry = entry.tb_next
+    return False
+
+
+def _within(inner: Any, outer: Any) -> bool:
+    """Whether one stretch of source lies strictly inside another."""
+    if None in (*inner, *outer):
+        return False
+    begins_later = (inner.lineno, inner.col_offset) > (outer.lineno, outer.col_offset)
+    ends_in_time = (inner.end_lineno, inner.end_col_offset) <= (
+        outer.end_lineno,
+        outer.end_col_offset,
+    )
+    return bool(begins_later and ends_in_time)
 
 
 def _reason(error: BaseException) -> str:

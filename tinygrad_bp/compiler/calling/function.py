@@ -9,12 +9,13 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from tinygrad_bp.compiler.calling import repeat
-from tinygrad_bp.compiler.calling.dry_run import dry_run, tensors_of
+from tinygrad_bp.compiler.calling.dry_run import TRACING, dry_run, tensors_of
 from tinygrad_bp.compiler.calling.effects import Settling
-from tinygrad_bp.compiler.calling.fallback import Fallback
-from tinygrad_bp.compiler.calling.launch import OVERLAP, Launch, Miss
+from tinygrad_bp.compiler.calling.fallback import Fallback, about_to_raise
+from tinygrad_bp.compiler.calling.launch import Launch, Miss
 from tinygrad_bp.compiler.calling.layout import Array
 from tinygrad_bp.compiler.calling.variant import Variant
+from tinygrad_bp.compiler.calling.wiring import OVERLAP
 from tinygrad_bp.compiler.guards import World, survey
 from tinygrad_bp.compiler.native.target import Target
 from tinygrad_bp.compiler.refusal import Untraceable
@@ -23,9 +24,6 @@ from tinygrad_bp.engine import mode
 MOST_TRACES = 16
 MOST_LAUNCHES = 16
 MOST_SETTLING = 4  # calls in a row that may change the make-up of an optimizer's state
-
-# During a dry run, tensors hold Tracers. No other thread may survey or trace them meanwhile.
-_TRACING = threading.RLock()
 
 
 class Compiled:
@@ -100,7 +98,7 @@ class Compiled:
         return len(results), results
 
     def _call_slowly(self, args: Any, kwargs: Any, tried: set[Variant]) -> Any:
-        failures: list[Exception] = []
+        failures: list[BaseException] = []
         try:
             with self._lock:
                 result = self._run_natively(args, kwargs, tried)
@@ -112,7 +110,10 @@ class Compiled:
             if self._settling > MOST_SETTLING:
                 self._fallback.refuse(refusal)
         except Untraceable as refusal:
-            self._fallback.refuse(refusal)
+            if about_to_raise(refusal):
+                failures.append(refusal)
+            else:
+                self._fallback.refuse(refusal)
         except Exception as error:
             failures.append(error)
 
@@ -141,7 +142,7 @@ class Compiled:
 
         traces = self.traces
         while self.traces == traces:
-            with _TRACING:
+            with TRACING:
                 launch = self._new_launch(args, kwargs, tried)
                 self._launches = [launch, *(old for old in self._launches if not old.stale)]
                 del self._launches[MOST_LAUNCHES:]

@@ -42,7 +42,8 @@ class Layout(NamedTuple):
         usual = np.empty(self.shape, self.dtype).strides == self.strides
         if usual:
             return functools.partial(np.empty, self.shape, self.dtype)
-        return functools.partial(np.ndarray, self.shape, self.dtype, None, 0, self.strides)
+        make: Callable[..., Array] = np.ndarray
+        return functools.partial(make, self.shape, self.dtype, None, 0, self.strides)
 
     def copy(self, array: Array) -> Array:
         """The numbers of `array` in new memory with this layout, gaps and all."""

@@ -41,8 +41,8 @@ class CompiledModule:
 
 def compiled_module(compiled: Compiled) -> Any:
     """The Module that `compiled` wraps, with `compiled` as its call."""
-    module = compiled.__wrapped__
-    twin = object.__new__(_compiled_class(type(module)))
+    module: Any = compiled.__wrapped__
+    twin = object.__new__(_compiled_class(module.__class__))
     object.__setattr__(twin, "__dict__", vars(module))
     object.__setattr__(twin, "_compiled", compiled)
     return twin

@@ -35,12 +35,13 @@ def batch(batches: Sequence[Array], number: int) -> list[Tensor]:
 def repeated(launch: Launch | None, batches: Sequence[Array], order: Array, first: Any) -> Array:
     """`first`, which `launch` has just returned, and the results of as many more as it can give."""
     row = np.array(_numbers(first), np.float64)
-    slots = launch.slots_to_repeat(batches) if launch and len(order) else None
-    if launch is None or slots is None:
+    if launch is None or not len(order) or not _is_steady(launch, batches):
         return row[None]
 
-    variant, program = launch.variant, launch.starter.program
-    layouts = variant.outputs[: len(variant.results.converters)]
+    variant, wiring = launch.variant, launch.wiring
+    slots = [1 + variant.inputs[place] for place in wiring.arguments]
+    slots += [wiring.first_output + number for number in wiring.others]
+    layouts = [variant.outputs[number] for number in wiring.others]
     columns = [np.empty(len(order), layout.dtype) for layout in layouts]
     addresses = [array.ctypes.data + order * array.strides[0] for array in batches]
     addresses += [x.ctypes.data + np.arange(len(order)) * x.itemsize for x in columns]
@@ -49,7 +50,7 @@ def repeated(launch: Launch | None, batches: Sequence[Array], order: Array, firs
     done, size = 0, FIRST_RUN
     while done < len(order):
         rows, start = table[done : done + size], time.perf_counter()
-        taken = run_steps(program, slots, rows)
+        taken = run_steps(wiring.starter.program, slots, rows)
         done += taken
         if taken < len(rows):
             break
@@ -61,6 +62,22 @@ def repeated(launch: Launch | None, batches: Sequence[Array], order: Array, firs
     for column, values in zip(results[1:].reshape(done, row.size).T, _several(packed), strict=True):
         column[...] = values
     return results
+
+
+def _is_steady(launch: Launch, batches: Sequence[Array]) -> bool:
+    """Whether a run leaves all but the arguments and the results in place for the next."""
+    variant = launch.variant
+    if launch.stale or launch.changes_arguments or launch.wiring.starter.program.stretch is None:
+        return False
+    if variant.backward or variant.results.refers:
+        return False
+    if not all(
+        variant.reuses(use) or (use.output is None and not use.cleared) for use in variant.grads
+    ):
+        return False
+    state = [tensor._array for tensor in launch.tensors if tensor is not None]
+    state += [launch.tensors[use.place].grad._array for use in launch.wiring.old_grads]
+    return not any(np.may_share_memory(array, other) for array in batches for other in state)
 
 
 def _numbers(result: Any) -> Any:
