@@ -15,6 +15,7 @@ import pytest
 import tinygrad_bp as tb
 from tinygrad_bp import nn, optim
 from tinygrad_bp.compiler.calling import function as calling
+from tinygrad_bp.compiler.calling import launch
 from tinygrad_bp.nn import functional as F
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -97,6 +98,11 @@ class Twins:
         assert_same(*[run.state() for run in self.both])
 
 
+@pytest.fixture(autouse=True, params=[1, 0], ids=["native shortcut", "no shortcut"])
+def shortcut(request, monkeypatch):
+    monkeypatch.setattr(launch, "SHORTCUT_AFTER", request.param)
+
+
 @pytest.fixture
 def surveys(monkeypatch):
     """A list that grows with each survey."""
@@ -134,6 +140,13 @@ def clearing_last(model, optimizer, x, y):
     optimizer.zero_grad()
 
 
+def zeroing_and_clipping(model, optimizer, x, y):
+    optimizer.zero_grad(set_to_none=False)
+    accumulating(model, optimizer, x, y)
+    nn.utils.clip_grad_value_(model.parameters(), 0.05)
+    optimizer.step()
+
+
 def by_hand(model, optimizer, x, y):
     model.zero_grad()
     loss = F.cross_entropy(model(x), y)
@@ -150,7 +163,9 @@ def averaging_gradients(model, optimizer, x, y):
         parameter.grad = new if parameter.grad is None else (new + parameter.grad) / 2
 
 
-@pytest.mark.parametrize("step", [accumulating, clearing_last, by_hand, averaging_gradients])
+@pytest.mark.parametrize(
+    "step", [accumulating, clearing_last, zeroing_and_clipping, by_hand, averaging_gradients]
+)
 def test_other_ways_with_gradients(step, surveys):
     twins = Twins(step).steps(5)
     surveys.clear()
@@ -264,7 +279,7 @@ def test_results_share_memory_as_in_eager():
     @strict
     def views(x):
         y = x + 1
-        return x, x[1], weight, weight.T, weight.detach(), y, y[0]
+        return x, x[1], weight, weight.T, weight.T.detach(), y, y[0]
 
     for _ in range(2):
         x = tb.zeros(2, 2)
@@ -352,6 +367,14 @@ def test_misuse_of_a_compiled_graph_is_an_error():
     x += 1
     with pytest.raises(RuntimeError, match="modified"):
         loss.backward()
+
+
+def test_a_result_may_be_changed_in_place_before_backward():
+    x = tb.ones(2, requires_grad=True)
+    y = strict(tb.tanh)(x)
+    y *= 3
+    y.sum().backward()
+    assert_same(x.grad, 3 / tb.ones(2).cosh() ** 2)
 
 
 def test_numpy_cannot_spoil_what_backward_reads():

@@ -41,12 +41,14 @@ class Backward:
             found = {node: gradient for node, gradient in passed if node in outside}
         self._gradients = [found[node] for node in stand_ins if node in found]
         self._results = list(live)
+        self._dropped = [Dropped(gradient) for gradient in self._gradients]
         self._places = [place for place, node in enumerate(stand_ins) if node in found]
         # For each gradient, which results have a share in it.
         behind = [set(ancestors([node])) for node in live.values()]
-        self._sources = np.array(
-            [[stand_ins[place] in nodes for nodes in behind] for place in self._places], bool
-        ).reshape(len(self._places), len(live))
+        self._sources = [
+            [which for which, nodes in enumerate(behind) if stand_ins[place] in nodes]
+            for place in self._places
+        ]
         self._lock = threading.Lock()
         self._starter: Starter | None = None
 
@@ -72,8 +74,6 @@ class Backward:
         read = self._graph.read
         self._read = [place for place, node in enumerate(stand_ins) if node.input in read]
         self._inputs = [(stand_ins[place].input, stand_ins[place].layout) for place in self._read]
-        if self._graph.written - self._seed_inputs.keys():
-            raise Untraceable("its backward pass changes a tensor in place")
         if any(node.before is not None and node.before_input in read for node in stand_ins):
             raise Untraceable("its backward pass reads a .grad")
         return forward, self._saved
@@ -95,10 +95,9 @@ class Backward:
             versions.append(PRIVATE if version.exposed else version)
         read = range(len(arrays))
         parents: list[Node | None] = [None] * len(self._read)
-        for place in self._places:
-            parents.append(current_node(tensors[place]))
-            arrays.append(Dropped(tensors[place]._array))
-            versions.append(PRIVATE)
+        parents += [current_node(tensors[place]) for place in self._places]
+        arrays += self._dropped
+        versions += [PRIVATE] * len(self._dropped)
 
         seeds: dict[int, Array] = {}
         call = Node(_CALL, parents, arrays, versions, read, {"kept": (self, seeds, saved, numbers)})
@@ -109,14 +108,15 @@ class Backward:
             result._node = Node(_RESULT, [call], pair, [result._version, PRIVATE], (), options)
 
     def gradients(
-        self, used: Array, inputs: Sequence[Array], seeds: dict[int, Array], *kept: Any
+        self, used: set[int], inputs: Sequence[Array], seeds: dict[int, Any], *kept: Any
     ) -> list[Array | None]:
         """For each parent of the call's node, its gradient."""
         saved, numbers = kept
         arrays = list(inputs[: len(self._read)])
         for which, layout in enumerate(self._seed_inputs.values()):
-            seed = seeds.pop(which, None)
-            arrays.append(layout.copy(seed if used[which] and seed is not None else np.zeros(())))
+            seed: Any = seeds.pop(which) if which in used else 0
+            fits = type(seed) is np.ndarray and seed.strides == layout.strides
+            arrays.append(seed if fits else layout.copy(seed))
         gradients = [make() for make in self._makers]
         with self._lock:
             starter = self._starter = self._starter or self._compile()
@@ -128,8 +128,8 @@ class Backward:
                 "another way than when it was compiled. Compile the whole step, with backward() "
                 "inside it, or call the function without compile()."
             )
-        reached = self._sources @ (used != 0)
-        shares = [share if flag else None for share, flag in zip(gradients, reached, strict=True)]
+        pairs = zip(gradients, self._sources, strict=True)
+        shares = [None if used.isdisjoint(sources) else share for share, sources in pairs]
         return [*[None] * len(self._read), *shares]
 
     def _compile(self) -> Starter:
@@ -156,13 +156,14 @@ def _hand_over(g: Any, y: Any, call: Any, *, needed: Any, which: int, kept: Any 
         )
     if kept is not None:  # or else the call's node has been released too, and will say so
         kept[which] = g
-    used = np.zeros(call.shape)
-    used[which] = 1
-    return [used]
+    flags = np.zeros(call.shape)
+    flags[which] = 1
+    return [flags]
 
 
-def _send_back(used: Array, y: Any, *inputs: Any, needed: Any, kept: Any) -> Any:
+def _send_back(flags: Array, y: Any, *inputs: Any, needed: Any, kept: Any) -> Any:
     backward, *rest = kept
+    used = {which for which, flag in enumerate(flags.tolist()) if flag}
     return backward.gradients(used, inputs, *rest)
 
 

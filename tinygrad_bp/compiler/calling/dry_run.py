@@ -42,12 +42,14 @@ def dry_run(
         for stand_in in run.stand_ins:
             undo.callback(stand_in.step_out)
             stand_in.step_in()
-        variant = run.record(function, args, kwargs, target)
-    return variant
+        return run.record(function, args, kwargs, target)
 
 
 class _DryRun:
     def __init__(self, world: World) -> None:
+        nodes = [tensor._node for tensor in world.tensors if tensor._node]
+        if len(set(nodes)) < len(nodes):
+            raise Untraceable("two of its tensors have one place in the graph")
         self.world = world
         self.trace = trace = Trace()
         self.stand_ins: list[StandIn] = []
@@ -72,10 +74,12 @@ class _DryRun:
                 returned = function(*args, **kwargs)
                 reader = ResultReader(returned, stand_ins)
                 effects = Effects(stand_ins, reader.outputs)
-        finally:
-            require_settled(world.changes(), world)  # which explains a failure, too
+        except (Untraceable, Exception):
+            require_settled(world.changes(), world)  # a first step may do what later ones do not
+            raise
+        changes = world.changes()
+        require_settled(changes, world)
         with trace:
-            changes = world.changes()
             for change in changes:
                 effects.accept(change, world)
             effects.write_renewals(trace.graph([]).written, reader.memories)

@@ -66,7 +66,9 @@ class Effects:
 
     def _grad_use(self, place: int, node: StandIn) -> GradUse:
         output = None
-        if node.grad is not None and node.grad is not node.before:
+        # zero_grad(set_to_none=False) puts another tensor around the same array.
+        kept = node.grad is None or (node.grad._array is node.before_tracer and not node.grad._node)
+        if not kept:
             output = len(self.outputs)
             self.outputs.append(self._claim(node.grad, "a .grad"))
         cleared = node.grad is None and node.before is not None

@@ -18,6 +18,13 @@ LONGEST_PAUSE = 256  # calls
 _PACKAGES = (Path(__file__).parents[2], Path(np.__file__).parent)
 
 
+class Crashed(Untraceable):
+    """Tracing raised an ordinary exception. Most likely, running eagerly will raise it too."""
+
+    def __init__(self, error: Exception) -> None:
+        super().__init__(f"tracing it raised {error!r}", _place(error))
+
+
 class Fallback:
     """What one compiled function does about the calls that it cannot compile."""
 
@@ -37,23 +44,22 @@ class Fallback:
         """Note that a call has been compiled after all."""
         self._next_pause = 0
 
-    def refuse(self, error: BaseException) -> None:
-        """Warn that the call runs eagerly because of `error`; or with `fullgraph`, raise."""
-        if self.fullgraph:
-            reason, (file, line) = _reason(error), _place(error)
+    def insist(self, error: Untraceable) -> None:
+        """With `fullgraph`, raise; unless the call is at fault, and running it will say how."""
+        if self.fullgraph and not isinstance(error, Crashed) and not _about_to_raise(error):
+            reason, (file, line) = error.reason, _place(error)
             raise RuntimeError(
                 f"compile(fullgraph=True) cannot compile {self.name}: {reason} ({file}, line "
                 f"{line}). Move that out of the function, or leave fullgraph out to run it eagerly."
             ) from None
-        self.warn(error)
 
-    def warn(self, error: BaseException) -> None:
+    def warn(self, error: Untraceable) -> None:
         """Give the reason, unless it has been given, and begin a pause."""
         if not self.fullgraph:
             self._pause = self._next_pause
             self._next_pause = min(max(4, 4 * self._pause), LONGEST_PAUSE)
-        reason = _reason(error)
-        kind = reason if isinstance(error, Untraceable) else type(error).__name__
+        reason = error.reason
+        kind = reason.partition("(")[0] if isinstance(error, Crashed) else reason
         if kind not in self._said:
             self._said.add(kind)
             file, line = _place(error)
@@ -61,7 +67,7 @@ class Fallback:
             warnings.warn_explicit(message, UserWarning, file, line)
 
 
-def about_to_raise(refusal: Untraceable) -> bool:
+def _about_to_raise(refusal: Untraceable) -> bool:
     """Whether it came from the middle of a `raise` statement, whose message quotes some data."""
     entry = refusal.__traceback__
     while entry:
@@ -84,10 +90,6 @@ def _within(inner: Any, outer: Any) -> bool:
         outer.end_col_offset,
     )
     return bool(begins_later and ends_in_time)
-
-
-def _reason(error: BaseException) -> str:
-    return error.reason if isinstance(error, Untraceable) else f"tracing it raised {error!r}"
 
 
 def _place(error: BaseException) -> tuple[str, int]:

@@ -11,7 +11,7 @@ from typing import Any
 from tinygrad_bp.compiler.calling import repeat
 from tinygrad_bp.compiler.calling.dry_run import TRACING, dry_run, tensors_of
 from tinygrad_bp.compiler.calling.effects import Settling
-from tinygrad_bp.compiler.calling.fallback import Fallback, about_to_raise
+from tinygrad_bp.compiler.calling.fallback import Crashed, Fallback
 from tinygrad_bp.compiler.calling.launch import Launch, Miss
 from tinygrad_bp.compiler.calling.layout import Array
 from tinygrad_bp.compiler.calling.variant import Variant
@@ -61,7 +61,7 @@ class Compiled:
                 self.native_calls += 1
                 return result
         tried = {latest.variant} if latest and result is Miss.CHECK else set()
-        return self._call_slowly(args, kwargs, tried)
+        return self._call_slowly(args, kwargs, latest, tried)
 
     def __get__(self, instance: Any, owner: Any = None) -> Any:
         is_method = instance is not None and isinstance(self.__wrapped__, types.FunctionType)
@@ -97,25 +97,21 @@ class Compiled:
             self.native_calls += len(results) - 1
         return len(results), results
 
-    def _call_slowly(self, args: Any, kwargs: Any, tried: set[Variant]) -> Any:
-        failures: list[BaseException] = []
+    def _call_slowly(
+        self, args: Any, kwargs: Any, missed: Launch | None, tried: set[Variant]
+    ) -> Any:
+        failures: list[Untraceable] = []
         try:
             with self._lock:
-                result = self._run_natively(args, kwargs, tried)
+                result = self._run_natively(args, kwargs, missed, tried)
                 if type(result) is not Miss:
                     self.native_calls += 1
                     return result
-        except Settling as refusal:
-            self._settling += 1
-            if self._settling > MOST_SETTLING:
-                self._fallback.refuse(refusal)
-        except Untraceable as refusal:
-            if about_to_raise(refusal):
-                failures.append(refusal)
-            else:
-                self._fallback.refuse(refusal)
-        except Exception as error:
-            failures.append(error)
+        except Untraceable as failure:
+            self._settling += isinstance(failure, Settling)
+            if not isinstance(failure, Settling) or self._settling > MOST_SETTLING:
+                self._fallback.insist(failure)
+                failures.append(failure)
 
         self.eager_calls += 1
         try:
@@ -126,10 +122,12 @@ class Compiled:
             failures.clear()  # its traceback holds this frame
         return result
 
-    def _run_natively(self, args: Any, kwargs: Any, tried: set[Variant]) -> Any:
-        """Try the launches there are, then the other variants for this call, then a new one."""
+    def _run_natively(
+        self, args: Any, kwargs: Any, missed: Launch | None, tried: set[Variant]
+    ) -> Any:
+        """Try the other launches, then the other variants for this call, then a new one."""
         for launch in self._launches:
-            if launch.variant not in tried:
+            if launch is not missed and launch.variant not in tried:
                 result = launch.run(args, kwargs)
                 if type(result) is not Miss:
                     self._launches.remove(launch)
@@ -143,7 +141,10 @@ class Compiled:
         traces = self.traces
         while self.traces == traces:
             with TRACING:
-                launch = self._new_launch(args, kwargs, tried)
+                try:
+                    launch = self._new_launch(args, kwargs, tried)
+                except Exception as error:
+                    raise Crashed(error) from None
                 self._launches = [launch, *(old for old in self._launches if not old.stale)]
                 del self._launches[MOST_LAUNCHES:]
                 result = launch.run(args, kwargs)

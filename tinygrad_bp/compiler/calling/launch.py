@@ -21,6 +21,8 @@ from tinygrad_bp.engine import Node, clock
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import borrow, wrap
 
+SHORTCUT_AFTER = 100  # calls. It saves 1 µs on each, and the first one takes 5 ms to compile.
+
 NewGrads = list[tuple[Node, Tensor | None]]
 
 
@@ -30,6 +32,9 @@ class Miss(enum.Enum):
     UNLIKE = MISSED  # the state or the arguments are not those it is for
     OVERLAP = OVERLAPPING
     CHECK = FAILED
+
+
+_MISSES = {miss.value: miss for miss in Miss}
 
 
 class Launch:
@@ -67,9 +72,8 @@ class Launch:
         self._unusual = bool(extras or variant.backward or variant.results.refers)
         self._shortcut: Any = None
         reusing = all(variant.reuses(use) for use in variant.grads)
-        if self._pattern.plain and reusing and not self._unusual:
-            nodes = [node for node, *_ in self._grads]
-            self._shortcut = shortcut(len(own), self._pattern.state, nodes)
+        usual = self._pattern.plain and reusing and not self._unusual
+        self._until_shortcut = SHORTCUT_AFTER if usual else 0
 
     def run(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         """The result of the call, or a Miss."""
@@ -85,7 +89,7 @@ class Launch:
             arrays.append(make())
 
         if outcome := self._start(arrays):
-            return Miss(outcome)
+            return _MISSES[outcome]
 
         now = next(clock)
         for version in self._versions:
@@ -103,6 +107,10 @@ class Launch:
         self, args: tuple[Any, ...], kwargs: dict[str, Any]
     ) -> tuple[list[Array], list[Tensor], NewGrads] | None:
         """The call's arrays up to the new gradients, its tensors, and each .grad to set later."""
+        self._until_shortcut -= 1
+        if self._until_shortcut == 0:
+            nodes = [node for node, *_ in self._grads]
+            self._shortcut = shortcut(len(self._own), self._pattern.state, nodes)
         parts = self._pattern.parts(args, kwargs)
         if parts is None:
             return None

@@ -45,7 +45,7 @@ class Layout(NamedTuple):
         make: Callable[..., Array] = np.ndarray
         return functools.partial(make, self.shape, self.dtype, None, 0, self.strides)
 
-    def copy(self, array: Array) -> Array:
+    def copy(self, array: Any) -> Array:
         """The numbers of `array` in new memory with this layout, gaps and all."""
         start, stop = self.extent()
         memory = np.empty(stop - start, np.uint8)

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.compiler.calling.layout import Array
+from tinygrad_bp.compiler.calling.layout import Array, Layout
 from tinygrad_bp.compiler.calling.stand_ins import StandIn
 from tinygrad_bp.compiler.refusal import Untraceable
 from tinygrad_bp.compiler.tracing.tracer import Tracer
@@ -20,6 +20,8 @@ from tinygrad_bp.value.size import Size
 from tinygrad_bp.value.views import current_node
 
 _CONSTANTS = (type(None), int, float, complex, str, bytes, np.generic, Size, dtypes.dtype, device)
+
+_SHARING = "it returns a tensor that shares memory with another; .clone() it"
 
 # Makes one part of the result from the values made so far and the call's tensors.
 Maker = Callable[[list[Any], Sequence[Tensor]], Any]
@@ -64,8 +66,7 @@ class ResultReader:
         self.outputs: list[Any] = []
         self.live: dict[int, Node] = {}
         self._known: dict[int, Maker] = {}  # by the id of a Tensor or a traced number
-        self._owners: dict[int, Maker] = {}  # by the id of a Tracer: a tensor that holds it
-        self._taken: set[int] = set()  # the ids of the memory that those lie in
+        self._owners: dict[int, tuple[Maker, Any]] = {}  # by the id of memory: a tensor, its Tracer
 
         for place, stand_in in enumerate(stand_ins):
             self._note(stand_in.tensor, _tensor_at(place))
@@ -86,8 +87,7 @@ class ResultReader:
 
     def _note(self, tensor: Tensor, maker: Maker) -> Maker:
         self._known[id(tensor)] = maker
-        self._owners.setdefault(id(tensor._array), maker)
-        self._taken.add(id(memory_of(tensor)))
+        self._owners.setdefault(id(memory_of(tensor)), (maker, tensor._array))
         return maker
 
     def _packer(self, thing: Any) -> Maker:
@@ -129,7 +129,7 @@ class ResultReader:
             raise Untraceable("it returns a new tensor that has a .grad or attributes of its own")
         node = node if node and _is_live(node) else None
         memory, view = memory_of(tensor), tensor._view
-        claimed = memory.input is not None or id(memory) in self._taken
+        claimed = memory.input is not None or id(memory) in self._owners
 
         if view and view.find_source() and (claimed or self._sharers[id(memory)] > 1):
             if node and node.hooks:
@@ -140,11 +140,10 @@ class ResultReader:
             if node:
                 self.live[len(self.outputs)] = node
             maker = self._output(tensor._array, wrap)
-        elif id(tensor._array) in self._owners and not node:
-            owner = self._owners[id(tensor._array)]
-            maker = self._step(lambda values, tensors: owner(values, tensors).detach())
+        elif id(memory) in self._owners and not node:
+            maker = self._step(_detached(tensor._array, *self._owners[id(memory)]))
         else:
-            raise Untraceable("it returns a tensor that shares memory with another; .clone() it")
+            raise Untraceable(_SHARING)
         return self._note(tensor, maker)
 
     def _output(self, tracer: Any, convert: Callable[[Array], Any]) -> Maker:
@@ -202,6 +201,26 @@ def _tensor_at(place: int) -> Maker:
 
 def _grad_at(place: int) -> Maker:
     return lambda values, tensors: tensors[place].grad
+
+
+def _detached(tracer: Any, owner: Maker, whole: Any) -> Maker:
+    """A tensor with no graph, which lies in its owner's array as `tracer` does in `whole`."""
+    if tracer is whole:
+        return lambda values, tensors: owner(values, tensors).detach()
+    offset = tracer.shadow.ctypes.data - whole.shadow.ctypes.data
+    (shape, strides, dtype), writeable = Layout.of(tracer.shadow), tracer.shadow.flags.writeable
+    start, stop = Layout.of(tracer.shadow).extent()
+    inside = offset + start >= 0 and offset + stop <= whole.shadow.nbytes
+    if not (inside and whole.shadow.flags.c_contiguous):
+        raise Untraceable(_SHARING)
+
+    def detached(values: list[Any], tensors: Sequence[Tensor]) -> Tensor:
+        source = owner(values, tensors)
+        array: Array = np.ndarray(shape, dtype, source._array, offset, strides)
+        array.flags.writeable &= writeable
+        return wrap(array, source._version)
+
+    return detached
 
 
 def _view_of(source: Maker, op: Any, options: dict[str, Any], recorded: bool) -> Maker:
