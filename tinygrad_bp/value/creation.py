@@ -13,7 +13,11 @@ import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
 from tinygrad_bp.value.apply import QUIET, borrow, wrap
 from tinygrad_bp.value.devices import require_cpu
-from tinygrad_bp.value.dtypes import dtype_of_number, get_default_dtype, numpy_dtype
+from tinygrad_bp.value.dtypes import (
+    dtype_of_number,
+    get_default_dtype,
+    numpy_dtype,
+)
 from tinygrad_bp.value.functions.keywords import common_keywords
 from tinygrad_bp.value.memory_formats import numpy_order
 from tinygrad_bp.value.missing import refuse_pytorch
@@ -62,6 +66,10 @@ def tensor(
     """
     if isinstance(data, kinds.Tensor):
         data = data._array
+    if mode.tracer and mode.tracer.owns(data):
+        own = getattr(data, "dtype", None) or dtype_of_number(data)
+        array = wrap(data)._array.astype(numpy_dtype(dtype, own), order="C")
+        return new_tensor(array, device, requires_grad)
     leaves = _leaf_types(data)
     if any(issubclass(kind, kinds.Scalar) for kind in leaves):
         raise TypeError(
@@ -71,7 +79,7 @@ def tensor(
     if any(issubclass(kind, kinds.Tensor) for kind in leaves):
         data = _with_single_numbers(data)
     try:
-        array = data.copy(order="C") if data.__class__ is np.ndarray else np.array(data, order="C")
+        array = np.array(data, order="C")
     except ValueError as error:
         raise ValueError(f"a tensor needs rows of equal length: {error}") from None
     if array.dtype.kind not in "biuf":

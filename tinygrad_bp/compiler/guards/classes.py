@@ -133,6 +133,8 @@ def library_attributes(cls: type) -> tuple[set[str], list[str]]:
 
 
 def _is_patch(attribute: Any) -> bool:
+    if is_boilerplate(attribute):
+        return False
     homes = [trust.home(_unwrapped(function)) for function in _functions_in(attribute)]
     return not all(trust.is_ours(home) or trust.is_foreign(home) for home in homes)
 

@@ -190,7 +190,7 @@ class ObjectWalk(Walk):
         """Follow an attribute of one of our classes, which a user may have replaced."""
         value = classes.lookup(cls, name)
         self.tests.append(("inherited", cls, name, value))
-        if classes.is_as_we_wrote_it(value):
+        if classes.is_as_we_wrote_it(value) or classes.is_boilerplate(value):
             self.tokens.append((name, id(value)))
         else:
             self.reach(value, route)

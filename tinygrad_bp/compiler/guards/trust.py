@@ -36,7 +36,8 @@ _PURE = {
     functools: "partial reduce",
     itertools: "accumulate chain combinations islice pairwise product repeat starmap zip_longest",
     math: " ".join(name for name in dir(math) if not name.startswith("_")),
-    operator: "add getitem itemgetter matmul mul neg pow sub truediv",
+    operator: """add and_ eq ge getitem gt invert itemgetter le lt matmul mul ne neg or_ pow sub
+        truediv xor""",
     typing: "cast",
     np: """all allclose amax amin any arange argmax argmin argsort around array array_equal asarray
         ascontiguousarray atleast_1d atleast_2d broadcast_to clip concatenate copy cumprod cumsum

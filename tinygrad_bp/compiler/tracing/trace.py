@@ -108,10 +108,14 @@ class Trace:
 
     # What the library asks
 
+    def owns(self, thing: Any) -> bool:
+        """Whether it is one of this trace's tracers."""
+        return is_tracer(thing) and thing.trace is self
+
     def hold(self, array: Any, exposed: bool = False) -> Tracer:
         """The tracer for a new Tensor to hold."""
         self.require_open()
-        if self._owns(array):
+        if self.owns(array):
             if isinstance(array.shadow, np.ndarray):
                 held: Tracer = array
                 return held
@@ -123,7 +127,7 @@ class Trace:
     def apply(self, op: Op, operands: Any, inputs: Any, options: dict[str, Any]) -> Any:
         """`forward`, for the arrays and numbers that these operands hold."""
         held = [operand._array for operand in operands if isinstance(operand, Tensor)]
-        if not all(map(self._owns, held)):
+        if not all(map(self.owns, held)):
             self.refuse("it uses a tensor that could not be found beforehand")
         return self.forward(op, *inputs, **options)
 
@@ -176,9 +180,6 @@ class Trace:
         finally:
             mode.tracer = self
         return dispatch.left_to_numpy(self, function, (generator, *args), kwargs, result, generator)
-
-    def _owns(self, array: Any) -> bool:
-        return is_tracer(array) and array.trace is self
 
     def _attempt(self, traced: Any, plain: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         effects, failure, in_op = len(self.effects), self._failure, self._in_op

@@ -35,7 +35,7 @@ def dropout2d(
             f"{tuple(input.shape)}. To drop single entries, use dropout."
         )
     shape = (*input.shape[:2], *[1] * (input.ndim - 2))
-    return _drop(input, np.empty(shape, input._array.dtype), p, inplace)
+    return _drop(input, np.empty_like(input._array, order="C", shape=shape), p, inplace)
 
 
 def check_rate(name: str, p: float) -> None:

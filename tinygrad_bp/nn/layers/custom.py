@@ -75,17 +75,17 @@ def _slope(derivative: Elementwise, z: Any) -> Any:
 def _evaluate(function: Elementwise, z: Any, role: str) -> Any:
     """`function(z)` as a new value of z's type, shape and dtype, whatever the function does."""
     # A number becomes an array of one, because array code such as `out[z < 0] = 0` needs an axis.
-    own = np.array(z, ndmin=1)
+    own = np.atleast_1d(z).copy(order="K")
     shape, dtype = own.shape, own.dtype
     returned = function(own)
-    result = np.asarray(returned)
+    result = returned if isinstance(returned, np.ndarray) else np.asarray(returned)
     if result.dtype.kind not in "biuf":
         got = "None; is `return` missing?" if returned is None else f"dtype {result.dtype}."
         raise TypeError(
             f"Activation: the {role} {_name(function)} must return real numbers, but returned {got}"
         )
     _check_shape(result.shape, shape, function, role)
-    fresh = np.full(shape, result, dtype).reshape(np.shape(z))
+    fresh = np.broadcast_to(result, shape).astype(dtype, order="C").reshape(np.shape(z))
     return float(fresh) if type(z) is float else fresh
 
 
