@@ -16,7 +16,7 @@ from benchmarks.workloads import TABLES, Workload
 
 FIRST_CALLS = 3  # by then the optimizer has its state, and any compiler has done its work
 COMPARED_STEPS = 5  # enough for the gradients, the update and the momentum to show in the loss
-STRETCH = 100  # steps between rewinds, so that training never converges into denormal numbers
+STRETCH = 500  # steps between rewinds, so that training never converges into denormal numbers
 ROUND_SECONDS = 0.2
 
 
@@ -61,7 +61,10 @@ def time_round(training: Training) -> float:
         training.rewind()
         for _ in range(FIRST_CALLS):
             training.step()
+        # The collector stays on, but leaves out what exists by now. Otherwise every collection
+        # would charge a library for the objects that importing and compiling have created.
         gc.collect()
+        gc.freeze()
         start = time.perf_counter()
         for _ in range(STRETCH):
             training.step()
@@ -80,10 +83,6 @@ def main(table: str, name: str, *side: str) -> None:
     losses = [training.step() for _ in range(FIRST_CALLS)]
     seconds = time.perf_counter() - start
     losses += [training.step() for _ in range(COMPARED_STEPS - FIRST_CALLS)]
-    # The collector stays on, but leaves out what exists by now. Otherwise every collection
-    # would charge a library for the number of objects that importing it creates.
-    gc.collect()
-    gc.freeze()
     print(json.dumps([losses, seconds]), flush=True)
     for _ in sys.stdin:
         print(json.dumps(time_round(training)), flush=True)
