@@ -159,7 +159,7 @@ def normal(
     if not np.all(stds >= 0):
         raise RuntimeError(f"normal: std must be 0 or more, but it holds {np.min(stds)}.")
     try:
-        shape = np.broadcast(means, stds).shape
+        shape = np.broadcast_shapes(means.shape, stds.shape)
     except ValueError:
         raise RuntimeError(
             f"normal: mean and std must broadcast, but have shapes {means.shape} and {stds.shape}."

@@ -1,7 +1,8 @@
 """From a graph to kernels on planned memory, in this order.
 
-buffers.py  gives each node a buffer, and works in place where that is safe
-fusion.py   groups the assignments that can share their loops
-kernels.py  describes each group as a kernel
-arena.py    lays the buffers out in one block of memory
+splitting.py  cuts a graph in two, if its backward pass is to run later
+buffers.py    gives each node a buffer, and works in place where that is safe
+fusion.py     groups the assignments that can share their loops
+kernels.py    describes each group as a kernel
+arena.py      lays the buffers out in one block of memory
 """

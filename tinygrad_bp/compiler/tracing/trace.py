@@ -10,7 +10,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tinygrad_bp import engine
-from tinygrad_bp.compiler.graph import Computed, Graph, Input, Node, Result, ancestors, clock
+from tinygrad_bp.compiler.graph import Graph, Input, Node, clock
+from tinygrad_bp.compiler.passes.splitting import split
 from tinygrad_bp.compiler.refusal import Untraceable
 from tinygrad_bp.compiler.tracing import dispatch, primitives
 from tinygrad_bp.compiler.tracing.dispatch import is_tracer, shadows, view_of
@@ -220,27 +221,9 @@ class Trace:
 
         That comes as more outputs of the first, and as more inputs of the second.
         """
-        forward = self.graph(outputs)
-        if any(node.order > self._backward_began for node in forward.updates.values()):
-            self.refuse("its backward pass changes a tensor in place")
-        later = [node for node in forward.effects if node.order > self._backward_began]
-        forward.effects = [node for node in forward.effects if node not in later]
-        results = list(map(_node_of, gradients))
-
-        # An input that the forward part overwrites has to be saved too.
-        earlier = {forward.inputs[number] for number in forward.updates}
-        for node in ancestors([*results, *later]):
-            if isinstance(node, Computed | Result) and node.order < self._backward_began:
-                earlier.add(node)
-        used = [
-            source for node in ancestors([*results, *later], earlier) for source in node.sources()
-        ]
-        saved = [node for node in dict.fromkeys([*used, *results]) if node in earlier]
-        forward.outputs += saved
-        unsaved = [
-            Node(node.size, node.dtype) if node in saved else node for node in forward.inputs
-        ]
-        backward = Graph([*unsaved, *saved], results, {}, later)
+        starts = [view_of(seed).node for seed in seeds]
+        ends = list(map(_node_of, gradients))
+        forward, backward, saved = split(self.graph(outputs), ends, starts, self._backward_began)
         return forward, backward, [(node.size, node.dtype) for node in saved]
 
 

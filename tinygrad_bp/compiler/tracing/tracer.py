@@ -211,6 +211,8 @@ class Tracer:
 
     def item(self, *position: Any) -> Any:
         """The entry as a Python number, which is still traced."""
+        if type(self.shadow) in (bool, int, float):
+            return self
         lower = None if position else functions.converted
         return dispatch.run(type(self.shadow).item, lower, self, *position)
 

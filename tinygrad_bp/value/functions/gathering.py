@@ -204,7 +204,7 @@ def _places(name: str, input: Tensor, dim: int, index: Tensor) -> ops.Index:
 
 def _values(name: str, input: Tensor, places: ops.Index, src: Any) -> Tensor:
     """The part of `src` that goes to `places`."""
-    shape = np.broadcast(*places).shape
+    shape = np.broadcast_shapes(*[part.shape for part in places])
     values = kinds.Tensor._of(src, input.dtype)
     if values.dtype is not input.dtype:
         raise RuntimeError(

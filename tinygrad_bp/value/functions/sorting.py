@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tinygrad_bp.engine import mode
 from tinygrad_bp.ops import indexing, statistics
 from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.functions.chosen import ValuesAndIndices, pick
@@ -23,8 +24,8 @@ def _order(x: NDArray[Any], axis: int, descending: bool) -> NDArray[Any]:
     """The positions that sort x. Ties keep their order, and NaN counts as the largest."""
     if descending:
         from_the_end = _order(np.flip(x, axis), axis, False)
-        return np.asarray(x.shape[axis] - 1 - np.flip(from_the_end, axis))
-    if x.size <= 1024 or x.dtype.kind != "f":
+        return np.subtract(x.shape[axis] - 1, np.flip(from_the_end, axis))
+    if x.size <= 1024 or x.dtype.kind != "f" or mode.tracer:
         return np.argsort(x, axis, stable=True)
     # The sort that may swap ties is several times faster, and few rows of floats have any.
     rows = x.swapaxes(axis, -1)
@@ -68,7 +69,7 @@ def topk(
         )
     if input.ndim == 0 or (k == 1 and largest):
         return pick("topk", input, np.argmax(x, axis, keepdims=True), axis)
-    if k == 0 or length < 4 * k:
+    if k == 0 or length < 4 * k or mode.tracer:
         return pick("topk", input, np.take(_order(x, axis, largest), range(k), axis), axis)
     # Find the few that matter, and sort only those.
     ranks = range(length - k, length) if largest else range(k)
