@@ -10,6 +10,7 @@ from tinygrad_bp.compiler.graph import Assignment, Call, Computed, Filled, View
 from tinygrad_bp.compiler.native.contraction import Axis, Contraction
 from tinygrad_bp.compiler.native.jit import Kernel
 from tinygrad_bp.compiler.native.loops import Loops, Operand, Store, Value
+from tinygrad_bp.compiler.passes.tiling import tiled
 from tinygrad_bp.compiler.passes.buffers import ARENA, Statement
 from tinygrad_bp.compiler.passes.fusion import Group
 
@@ -90,7 +91,7 @@ class _Body:
         ]
         operands = tuple(Operand(view.dtype, view.strides) for view in self.operands)
         loops = Loops(self.shape, operands, tuple(self.values), tuple(stores), tuple(self.checks))
-        return Step(loops, list(self.operands))
+        return Step(tiled(loops), list(self.operands))
 
     def read(self, view: View) -> int:
         if isinstance(view.node, Filled):

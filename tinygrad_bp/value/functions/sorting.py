@@ -24,7 +24,8 @@ def _order(x: NDArray[Any], axis: int, descending: bool) -> NDArray[Any]:
     """The positions that sort x. Ties keep their order, and NaN counts as the largest."""
     if descending:
         from_the_end = _order(np.flip(x, axis), axis, False)
-        return np.subtract(x.shape[axis] - 1, np.flip(from_the_end, axis))
+        positions: NDArray[Any] = x.shape[axis] - 1 - np.flip(from_the_end, axis)
+        return positions
     if x.size <= 1024 or x.dtype.kind != "f" or mode.tracer:
         return np.argsort(x, axis, stable=True)
     # The sort that may swap ties is several times faster, and few rows of floats have any.
