@@ -26,7 +26,7 @@ STEPS = """
     tb.where({x} > 0, {x}, {y}); {x}.masked_fill({y} > 0, {number}); {x}.amax({d}); {x}.amin();
     {x}.max({d}).values; {x}.argmax({d}); {x}.argmin(); {x}.any({d}); {x}.all(); {x}.isnan();
     {x}.sort({d}).values; {x}.gather({d}, {x}.argmin({d}, keepdim=True)); {x} // 2; {x}.bool();
-    {x}.double(); {x}.to(tb.get_default_dtype()); ({x} > 0).long(); {x}.nan_to_num(0, 4, -4)
+    {x}.double(); {x}.float(); ({x} > 0).long(); {x}.nan_to_num(0, 4, -4)
 """
 CURVES = """
     {x}.tanh(); {x}.sigmoid(); {x}.tanh().exp(); ({x} * {x} + 1).log(); ({x} * {x} + 1).sqrt();
@@ -95,7 +95,10 @@ class Program:
         line = self.fill(self.random.choice(family.split(";")).strip())
         lines = [*self.lines, line if writes else f"v{len(self.lines)} = {line}"]
         tensors = outcome(self.run, lines)
-        if isinstance(tensors, dict) and all(map(self.is_modest, tensors.values())):
+        if not isinstance(tensors, dict) or not all(map(self.is_modest, tensors.values())):
+            return
+        # A write that joins an argument to the graph is a reason to run eagerly.
+        if all(tensors[name].is_leaf for name in "abc"):
             self.lines, self.tensors = lines, tensors
 
     def is_modest(self, tensor):
