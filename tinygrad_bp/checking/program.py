@@ -13,6 +13,7 @@ from tinygrad_bp.checking import tracing
 from tinygrad_bp.checking.inputs import Arguments, Array, Form, Parameters, numbers_of
 from tinygrad_bp.checking.recorder import Recorded
 from tinygrad_bp.checking.state import State
+from tinygrad_bp.compiler.switch import uncompiled
 from tinygrad_bp.engine import enable_grad
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor, Value
@@ -110,11 +111,13 @@ def isolated(f: Callable[..., Any], inputs: Any) -> Iterator[Program]:
         raise TypeError(
             f"check takes the function that computes the loss, not a {type(f).__name__}"
         )
+    if getattr(type(f), "_is_compiled", False):
+        f = vars(f).get("__wrapped__", f)  # whose variables name the data
     state = State()
     # The inputs become float64, while the data and layers that f closes over may be float32.
     mixing = MIXING_ALLOWED.set(True)
     try:
-        with np.errstate(all="ignore"), enable_grad():
+        with np.errstate(all="ignore"), enable_grad(), uncompiled():
             program = Program(f, inputs, state)
             try:
                 yield program

@@ -125,6 +125,8 @@ def _fixed_parts(thing: Any) -> list[Any]:
         return [thing.__self__, thing.__func__]
     if isinstance(thing, functools.partial):
         return [thing.func, thing.args, thing.keywords]
+    if getattr(type(thing), "_is_compiled", False):
+        return [thing.__wrapped__]
     if isinstance(thing, tuple):
         return list(thing)
     if isinstance(thing, type) and is_users_module(thing.__module__):

@@ -5,6 +5,7 @@ tracing/   stand-ins for arrays, which turn a dry run into a graph of a few prim
 passes/    from the graph to kernels and their memory
 native/    machine code
 calling/   the compiled function, which ties these together
+switch.py  turns it off while the checker or a drawing looks on
 """
 
 from collections.abc import Callable

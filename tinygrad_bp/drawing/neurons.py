@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tinygrad_bp.compiler.switch import uncompiled
 from tinygrad_bp.engine import Node, ancestors, backpropagate, clock, enable_grad, no_grad
 from tinygrad_bp.nn.layers.linear import Linear
 from tinygrad_bp.nn.module import Module
@@ -65,7 +66,7 @@ def run(model: Module, x: Any, target: Any, loss_fn: Callable[..., Any] | None) 
     """Send one sample forward and back through a copy of the model."""
     x = as_tensor(x, dtype=_first_linear(model).weight.dtype).detach()
     x = (x if x.ndim else x.reshape(1)).clone().requires_grad_()
-    with _same_random_state(), enable_grad():
+    with _same_random_state(), enable_grad(), uncompiled():
         watcher = _Watcher(_copy_of(model))
         start = _seen(x)
         output = watcher.model(x.clone())

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_bp.compiler.guards import World
+from tinygrad_bp.compiler.guards.arguments import has_attributes
 from tinygrad_bp.compiler.guards.readings import differ
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.views import current_node
@@ -46,8 +47,11 @@ class Pattern:
                 self._tensors.append((at, type(value), _role(value)))
             else:
                 self._classes.append((at, type(value)))
-                self.floats += [at] * (kind == "float")
-        self._only_tensors = len(self._tensors) == len(arguments)
+                if kind == "float":
+                    self.floats.append(at)
+        # An attribute that these lack could matter later only to getattr or hasattr.
+        self._bare = [at for at, _, _ in self._tensors] if world.probes else []
+        self._only_tensors = len(self._tensors) == len(arguments) and not self._bare
         self._flat = not (self._contents or self._names)
 
         things = [*world.tensors, *world.arrays]
@@ -79,6 +83,9 @@ class Pattern:
                 return False
         for at, value in self._constants:
             if parts[at] is not value and differ(value, parts[at]):
+                return False
+        for at in self._bare:
+            if has_attributes(parts[at]):
                 return False
         return not self._twins or all(parts[at] is parts[first] for at, first in self._twins)
 

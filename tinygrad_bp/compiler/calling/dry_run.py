@@ -13,7 +13,8 @@ from tinygrad_bp.compiler.calling.layout import Layout
 from tinygrad_bp.compiler.calling.results import ResultReader
 from tinygrad_bp.compiler.calling.stand_ins import StandIn
 from tinygrad_bp.compiler.calling.variant import Variant
-from tinygrad_bp.compiler.guards import World
+from tinygrad_bp.compiler.guards import ABSENT, World
+from tinygrad_bp.compiler.guards.readings import differ
 from tinygrad_bp.compiler.native.target import Target
 from tinygrad_bp.compiler.refusal import Untraceable
 from tinygrad_bp.compiler.tracing.trace import Trace
@@ -71,8 +72,10 @@ class _DryRun:
         trace, world, stand_ins = self.trace, self.world, self.stand_ins
         try:
             with trace, self._live_numbers(args, kwargs) as (args, kwargs):
-                returned = function(*args, **kwargs)
-                reader = ResultReader(returned, stand_ins)
+                returned, assigned = self._call(function, args, kwargs)
+                if assigned:
+                    returned = (*assigned.values(), returned)
+                reader = ResultReader(returned, stand_ins, world.containers)
                 effects = Effects(stand_ins, reader.outputs)
         except (Untraceable, Exception):
             require_settled(world.changes(), world)  # a first step may do what later ones do not
@@ -87,17 +90,46 @@ class _DryRun:
 
         outputs = [Layout.dense(tracer.shadow) for tracer in reader.outputs]
         if backward is None:
-            # A new .grad may go into the old one's memory. If a check fails, that must be as it
-            # was, unless the function had cleared it by then.
-            uses = [use for use in effects.grads if use.before and use.output is not None]
-            late = [use.output for use in uses if use.place not in (self.cleared or ())]
-            graph = trace.graph(reader.outputs, late=[n for n in late if n is not None])
+            graph = trace.graph(reader.outputs, late=self._late(effects))
         else:
             if effects.renewals or len(world.changes()) > len(changes):
                 raise Untraceable("it returns a graph, and replaces or changes some of the state")
             graph, saved = backward.split(trace, reader.outputs, stand_ins, self.numbers, target)
             outputs += saved
-        return Variant(graph, target, stand_ins, self.numbers, outputs, reader, effects, backward)
+        parts = reader, effects, backward, list(assigned)
+        return Variant(graph, target, stand_ins, self.numbers, outputs, *parts)
+
+    def _call(
+        self, function: Callable[..., Any], args: Any, kwargs: Any
+    ) -> tuple[Any, dict[int, Any]]:
+        """The result, and each setting that has been assigned, by its number. Those are undone."""
+        settings = self.world.settings
+        before = [holder.get(key, ABSENT) for holder, key, _ in settings]
+        returned = function(*args, **kwargs)
+        written = {}
+        for number, (holder, key, _) in enumerate(settings):
+            now = holder.get(key, ABSENT)
+            if now is not before[number] and _is_setting(now):
+                written[number] = now
+        for number in written:
+            holder, key, _ = settings[number]
+            if before[number] is ABSENT:
+                holder.pop(key, None)
+            else:
+                holder[key] = before[number]
+        # train() repeats the mode that a new Module has from its class.
+        repeated = [n for n in written if before[n] is ABSENT and written[n] is settings[n][2]]
+        return returned, {n: value for n, value in written.items() if n not in repeated}
+
+    def _late(self, effects: Effects) -> list[int]:
+        """The outputs that must wait for the last check.
+
+        A new .grad may go into the old one's memory. If a check fails, that must be as it was,
+        unless the function had cleared it by then, and cannot have kept it for another branch.
+        """
+        gone = () if "grad" in self.world.names else self.cleared or ()
+        uses = [use for use in effects.grads if use.before and use.place not in gone]
+        return [use.output for use in uses if use.output is not None]
 
     def _note_cleared(self) -> None:
         if self.cleared is None:
@@ -130,11 +162,15 @@ class _DryRun:
                 elif kind == "array":
                     put(call, path, self.tracers[id(value)])
             yield [call[at] for at in range(len(args))], {name: call[name] for name in kwargs}
+            # An equal number in a live one's place would pass for no change, whatever came later.
+            for container, key, old, _ in swaps:
+                is_number = container is not call and isinstance(old, float)
+                if is_number and not differ(old, _item(container, key)):
+                    raise Untraceable("it assigns to a float among its arguments")
         finally:
             # What the function has changed stays, for the survey to notice and undo.
             for container, key, old, new in reversed(swaps):
-                present = key in container if isinstance(container, dict) else key < len(container)
-                if present and container[key] is new:
+                if _item(container, key) is new:
                     container[key] = old
 
     def _number(self, value: float) -> Any:
@@ -142,3 +178,14 @@ class _DryRun:
         assert tracer.memory.input is not None
         self.numbers.append(tracer.memory.input)
         return tracer
+
+
+def _item(container: Any, key: Any) -> Any:
+    present = key in container if isinstance(container, dict) else key < len(container)
+    return container[key] if present else ABSENT
+
+
+def _is_setting(value: Any) -> bool:
+    """Whether it could be a mode, a learning rate or a pair of betas."""
+    parts = value if type(value) is tuple else (value,)
+    return all(isinstance(part, bool | float) for part in parts)

@@ -40,12 +40,12 @@ class GradUse(NamedTuple):
 class Renewal(NamedTuple):
     """An array that is exchanged for a like one, which the program does by writing in place.
 
-    `entry` is None for a tensor's .data. For a tensor in an optimizer's state, it is the number
-    of the optimizer, the number of the parameter in its state, and the key.
+    `entry` is None for a tensor's .data. For a whole tensor, such as a buffer or a part of an
+    optimizer's state, it says where that is kept: in which of the survey's dicts, and the key.
     """
 
     place: int
-    entry: tuple[int, int, Any] | None
+    entry: tuple[int, Any] | None
 
 
 class Effects:
@@ -54,6 +54,7 @@ class Effects:
     def __init__(self, stand_ins: Sequence[StandIn], outputs: list[Any]) -> None:
         self.stand_ins, self.outputs = stand_ins, outputs
         self.renewals: list[Renewal] = []
+        self.tracking = [place for place, node in enumerate(stand_ins) if node.starts_tracking]
         self._new_arrays: list[Any] = []
         self._claimed = {id(tracer.memory) for tracer in outputs}
         for stand_in in stand_ins:
@@ -76,13 +77,13 @@ class Effects:
 
     def accept(self, change: Change, world: World) -> None:
         """Take on a change that the survey found, or refuse it."""
-        entry = _entry_of(change, world)
+        holders = [at for at, holder in enumerate(world.dicts) if holder is change.container]
         places = {id(node.tensor): place for place, node in enumerate(self.stand_ins)}
-        if entry is None or id(change.old) not in places or not _alike(change.old, change.new):
+        if not holders or id(change.old) not in places or not _alike(change.old, change.new):
             raise Untraceable(f"it changes {change.description}", change.place)
         if change.new.requires_grad or change.old.requires_grad:
             raise Untraceable(f"it keeps a graph in {change.description}", change.place)
-        self._renew(Renewal(places[id(change.old)], entry), change.new)
+        self._renew(Renewal(places[id(change.old)], (holders[0], change.key)), change.new)
 
     def _renew(self, renewal: Renewal, new: Tensor) -> None:
         old = self.stand_ins[renewal.place]
@@ -93,6 +94,8 @@ class Effects:
         dense = old.layout == Layout.dense(old.tracer.shadow) and old.tracer.shadow.flags.writeable
         if shared or renewed or not dense:
             raise Settling("it replaces a tensor that shares its memory with another")
+        if old.starts_tracking:
+            raise Untraceable("it calls requires_grad_() on a tensor, and replaces its data")
         self.renewals.append(renewal)
         self._new_arrays.append(
             self._claim(new, "a tensor's data", plain=renewal.entry is not None)
@@ -121,18 +124,12 @@ class Effects:
 
 def require_settled(changes: Sequence[Change], world: World) -> None:
     """Raise Settling if an optimizer's state has gained, lost or changed the kind of an entry."""
+    states = [optimizer.state for optimizer in world.optimizers]
+    entries = {id(entry) for state in states for entry in state.values()}
     for change in changes:
-        whole = any(change.container is optimizer.state for optimizer in world.optimizers)
-        if whole or (_entry_of(change, world) and not _alike(change.old, change.new)):
+        whole = any(change.container is state for state in states)
+        if whole or (id(change.container) in entries and not _alike(change.old, change.new)):
             raise Settling(f"it changes {change.description} on every call", change.place)
-
-
-def _entry_of(change: Change, world: World) -> tuple[int, int, Any] | None:
-    for number, optimizer in enumerate(world.optimizers):
-        for position, state in enumerate(optimizer.state.values()):
-            if state is change.container:
-                return number, position, change.key
-    return None
 
 
 def _alike(old: object, new: object) -> bool:

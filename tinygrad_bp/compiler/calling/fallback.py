@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dis
+import inspect
 import sys
 import traceback
 import warnings
@@ -65,6 +66,31 @@ class Fallback:
             file, line = _place(error)
             message = f"compile: {self.name} runs eagerly, because {reason} ({file}, line {line})"
             warnings.warn_explicit(message, UserWarning, file, line)
+
+
+def too_many_traces(function: Any, ints: list[dict[Any, int]]) -> Untraceable:
+    """The refusal to trace once more. `ints` has the int arguments of each trace, by path."""
+    reason = f"it has been compiled {len(ints)} times already"
+    for path in ints[-1]:
+        if len({seen.get(path) for seen in ints}) > max(1, len(ints) // 2):
+            return Untraceable(
+                f"{reason}, for other values of the int argument `{_argument(function, path)}`. "
+                "Pass it as a tensor or a float, or pass only what depends on it, such as a bool"
+            )
+    return Untraceable(
+        f"{reason}, for other shapes, settings or branches. Pass what keeps changing as a tensor, "
+        "or as a float argument"
+    )
+
+
+def _argument(function: Any, path: tuple[Any, ...]) -> str:
+    """An argument, or a part of one, as the function would write it."""
+    name, *keys = path
+    if isinstance(name, int):
+        parameters = inspect.signature(getattr(function, "forward", function)).parameters.values()
+        names = [x.name for x in parameters if x.kind < x.VAR_POSITIONAL]
+        name = names[name] if name < len(names) else f"args[{name}]"
+    return str(name) + "".join(f"[{key!r}]" for key in keys)
 
 
 def _about_to_raise(refusal: Untraceable) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 from tinygrad_bp.compiler.calling import repeat
 from tinygrad_bp.compiler.calling.dry_run import TRACING, dry_run, tensors_of
 from tinygrad_bp.compiler.calling.effects import Settling
-from tinygrad_bp.compiler.calling.fallback import Crashed, Fallback
+from tinygrad_bp.compiler.calling.fallback import Crashed, Fallback, too_many_traces
 from tinygrad_bp.compiler.calling.launch import Launch, Miss
 from tinygrad_bp.compiler.calling.layout import Array
 from tinygrad_bp.compiler.calling.variant import Variant
@@ -19,11 +19,14 @@ from tinygrad_bp.compiler.calling.wiring import OVERLAP
 from tinygrad_bp.compiler.guards import World, survey
 from tinygrad_bp.compiler.native.target import Target
 from tinygrad_bp.compiler.refusal import Untraceable
+from tinygrad_bp.compiler.switch import SWITCHED_OFF
 from tinygrad_bp.engine import mode
 
 MOST_TRACES = 16
 MOST_LAUNCHES = 16
 MOST_SETTLING = 4  # calls in a row that may change the make-up of an optimizer's state
+
+_is_switched_off = SWITCHED_OFF.get
 
 
 class Compiled:
@@ -49,10 +52,11 @@ class Compiled:
         self._settling = 0
         self._begun = False
         self._floats: dict[Any, str] = {}  # the float arguments that were last seen, by path
+        self._ints: list[dict[Any, int]] = []  # for each trace, its int arguments, by path
         self._live_floats: bool | None = None  # not known until one of them changes
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        if mode.tracer is not None:
+        if mode.tracer is not None or _is_switched_off():
             return self.__wrapped__(*args, **kwargs)
         with self._lock:
             latest = self._launches[0] if self._launches else None
@@ -188,15 +192,13 @@ class Compiled:
             if variant not in tried and variant.fits(tensors):
                 return variant
         if self.traces >= MOST_TRACES:
-            raise Untraceable(
-                f"it has been compiled {MOST_TRACES} times already, for other shapes, settings or "
-                "branches. Pass what keeps changing as a tensor, or as a float argument"
-            )
+            raise too_many_traces(self.__wrapped__, self._ints)
         if not self._begun and any(not optimizer.state for optimizer in world.optimizers):
             self._begun = True
             raise Settling("its optimizer has yet to take a step")  # which saves a dry run
         variant = dry_run(self.__wrapped__, args, kwargs, world, self._target)
         self._variants.setdefault(world.signature, []).append(variant)
+        self._ints.append({path: x for path, _, x in world.arguments if type(x) is int})
         self.traces += 1
         return variant
 

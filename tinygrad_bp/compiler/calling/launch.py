@@ -67,7 +67,11 @@ class Launch:
         self._own_grads = any(use.place in own for use in variant.grads)
         self._grads = [] if self._own_grads else self._grad_plan(tensors)
 
-        self.changes_arguments = bool(self._written_own or self._own_grads)
+        self._assigned = [world.settings[number][:2] for number in variant.assigned]
+
+        renews_own = any(each.place in own for each in self._renewed)
+        changes = self._written_own, self._own_grads, renews_own, variant.tracking
+        self.changes_arguments = any(changes)
         extras = wiring.twins or wiring.old_grads or self._renewed or self.changes_arguments
         self._unusual = bool(extras or variant.backward or variant.results.refers)
         self._shortcut: Any = None
@@ -151,7 +155,12 @@ class Launch:
             numbers = self.wiring.starter.numbers.copy()
             with TRACING:
                 backward.attach(values, tensors, buffers[len(values) :], numbers)
-        return results.finish(values, tensors)
+        result = results.finish(values, tensors)
+        if self._assigned:
+            *settings, result = result
+            for (holder, key), value in zip(self._assigned, settings, strict=True):
+                holder[key] = value
+        return result
 
     def _tensors_with(self, parts: Sequence[Any]) -> list[Tensor]:
         tensors = self.tensors.copy()
@@ -169,7 +178,7 @@ class Launch:
 
     def _renewals(self, world: World) -> list[Renewed]:
         # The last three are the pattern's set, self.tensors, and its copy in each run.
-        ours = Counter(map(id, [*world.guards._kept, *self.tensors * 3]))
+        ours = Counter(map(id, [*world.guards.kept, *self.tensors * 3]))
         return [Renewed(renewal, world, ours) for renewal in self.variant.renewals]
 
     def _add_unusual(self, arrays: list[Array], tensors: list[Tensor]) -> bool:
@@ -189,6 +198,8 @@ class Launch:
     def _finish_unusual(self, arrays: list[Array], tensors: list[Tensor]) -> None:
         for place in self._written_own:
             tensors[place]._version.touch()
+        for place in self.variant.tracking:
+            tensors[place].requires_grad = True
         for use in self.wiring.old_grads:
             if use.input in self.variant.written:
                 tensors[use.place].grad._version.touch()

@@ -31,10 +31,11 @@ class Renewed:
     def __init__(self, renewal: Renewal, world: World, ours: Counter[int]) -> None:
         """`ours` counts, by id, the references that the launch and its guards hold."""
         self.place = renewal.place
-        self._state: Any = None
+        self._holder: Any = None
         if renewal.entry is not None:
-            optimizer, position, self._key = renewal.entry
-            self._state = list(world.optimizers[optimizer].state.values())[position]
+            holder, self._key = renewal.entry
+            self._holder = world.dicts[holder]
+        self._is_argument = self.place < world.argument_count  # whose holders we cannot count
         tensor = world.tensors[self.place]
         node = tensor._node or tensor._idle_leaf
         in_node = node is not None and node.values[0] is tensor._array
@@ -46,13 +47,13 @@ class Renewed:
         tensor = tensors[self.place]
         array = tensor._array
         alone = getrefcount(array) == self._array_count and array.base is None
-        if alone and (self._state is None or getrefcount(tensor) == self._tensor_count):
-            return array
-        return array.copy(order="K")
+        if self._holder is not None:  # the tensor is to pass for a new one too
+            alone = alone and getrefcount(tensor) == self._tensor_count and not vars(tensor)
+        return array if alone and not self._is_argument else array.copy(order="K")
 
     def install(self, copy: Array, tensors: list[Tensor]) -> None:
         """Put a copy that the program has written into in the place of the original."""
-        if self._state is None:
+        if self._holder is None:
             tensors[self.place].data = wrap(copy)
         else:
-            self._state[self._key] = wrap(copy)
+            self._holder[self._key] = wrap(copy)

@@ -69,7 +69,7 @@ def _is_steady(launch: Launch, batches: Sequence[Array]) -> bool:
     variant = launch.variant
     if launch.stale or launch.changes_arguments or launch.wiring.starter.program.stretch is None:
         return False
-    if variant.backward or variant.results.refers:
+    if variant.backward or variant.results.refers or variant.assigned:
         return False
     if not all(
         variant.reuses(use) or (use.output is None and not use.cleared) for use in variant.grads

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter, OrderedDict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -54,14 +54,15 @@ class Results:
 
 
 class ResultReader:
-    """Writes the recipe for `returned`.
+    """Writes the recipe for `returned`. `older` has the ids of containers from before the call.
 
     outputs   the Tracers that the program must give
     memories  the ids of the traced memory that the results lie in
     live      by the number of its output, the node of each that backward() can still go through
     """
 
-    def __init__(self, returned: Any, stand_ins: Sequence[StandIn]) -> None:
+    def __init__(self, returned: Any, stand_ins: Sequence[StandIn], older: Collection[int]) -> None:
+        self._older = older
         self.results = Results()
         self.outputs: list[Any] = []
         self.live: dict[int, Node] = {}
@@ -98,6 +99,8 @@ class ResultReader:
             return self._known[id(thing)]
         if isinstance(thing, _CONSTANTS):
             return _constant(thing)
+        if isinstance(thing, list | dict) and id(thing) in self._older:
+            raise Untraceable(f"it returns a {kind.__name__} that it did not make; return a copy")
         if kind in (dict, OrderedDict):
             pairs = self._packer(list(thing.items()))
             return lambda values, tensors: kind(pairs(values, tensors))

@@ -101,6 +101,11 @@ class StandIn(Node):
         """The layout of the real .grad, if there is one."""
         return None if self._real_grad is None else Layout.of(self._real_grad._array)
 
+    @property
+    def starts_tracking(self) -> bool:
+        """Whether the function has called requires_grad_() on a tensor that needed no gradient."""
+        return not self.tracked and self.tensor._node is self
+
     def forget_hooks(self) -> None:
         """Let gradients arrive here as they are."""
         self.hooks = ()
@@ -109,16 +114,11 @@ class StandIn(Node):
     def require_only_numbers_changed(self) -> None:
         """Refuse any change to the tensor that machine code would not make again."""
         tensor = self.tensor
-        if tensor._node is not (self if self.tracked else None):
-            raise Untraceable(
-                "it changes a tensor's place in the graph, as requires_grad_() and recorded "
-                "in-place updates do"
-            )
-        attributes = self._attributes if self.tracked else {**self._attributes, "_idle_leaf": self}
-        same = {name: id(value) for name, value in attributes.items()} == {
-            name: id(value) for name, value in vars(tensor).items()
-        }
-        if not same or self._current_settings() != self._settings:
+        if tensor._node is not self and (self.tracked or tensor._node is not None):
+            raise Untraceable("it freezes a tensor, or records an in-place update of one")
+        retained, *others = self._settings
+        expected = (retained or self.starts_tracking, *others)
+        if _ids(vars(tensor)) != _ids(self._attributes) or self._current_settings() != expected:
             raise Untraceable("it changes the hooks, the label or an attribute of a tensor")
         old = self.before
         if old is not None and (old._array is not self.before_tracer or old._node or vars(old)):
@@ -126,3 +126,7 @@ class StandIn(Node):
 
     def _current_settings(self) -> tuple[Any, ...]:
         return self.retains_grad, list(self.hooks), self.label
+
+
+def _ids(attributes: dict[str, Any]) -> dict[str, int]:
+    return {name: id(value) for name, value in attributes.items() if name != "_idle_leaf"}

@@ -22,6 +22,8 @@ class Variant:
     numbers   the inputs that are live numbers: the optimizers', and then the arguments'
     outputs   their layouts: the results, the new gradients, and what `backward` needs saved
     used      the inputs that are read or written
+    tracking  the places of the tensors that it calls requires_grad_() on
+    assigned  which of the survey's settings it assigns. Their values come before its result.
     """
 
     def __init__(
@@ -34,11 +36,13 @@ class Variant:
         reader: ResultReader,
         effects: Effects,
         backward: Backward | None,
+        assigned: list[int],
     ) -> None:
         self.inputs = [node.input for node in stand_ins]
         self.numbers, self.outputs, self.backward = numbers, outputs, backward
         self.results = reader.results
         self.grads, self.renewals = effects.grads, effects.renewals
+        self.tracking, self.assigned = effects.tracking, assigned
         self.written: set[int] = graph.written
         self.used: set[int] = graph.read | self.written
         self._graph, self._target = graph, target

@@ -32,6 +32,11 @@ class Argument(NamedTuple):
     value: Any
 
 
+def has_attributes(tensor: Tensor) -> bool:
+    """Whether a user has hung anything on a tensor."""
+    return any(name != "_idle_leaf" for name in vars(tensor))
+
+
 class Arguments:
     """Takes the arguments apart, and hands the walk whatever in them is not plain data."""
 
@@ -75,7 +80,7 @@ class Arguments:
         cls, tokens = type(value), self.walk.tokens
         if issubclass(cls, Tensor):
             self.walk.tensor(value, route, is_argument=True)
-            if (value._node and value._node.hooks) or vars(value).keys() - {"_idle_leaf"}:
+            if (value._node and value._node.hooks) or has_attributes(value):
                 self.objects.append((value, route))  # more than data
             return "tensor"
         if cls is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16:

@@ -86,12 +86,21 @@ class Namespace:
 
 
 class ModuleNamespace(Namespace):
-    """The attributes of an nn.Module, in which `parameters()` finds members that nobody names."""
+    """The attributes of an nn.Module, in which `parameters()` finds members that nobody names.
+
+    `training` is the Module's mode. It makes no difference whether that is its own or its class's.
+    """
 
     def __init__(
-        self, attributes: dict[str, Any], named: dict[str, Place | None], route: Route
+        self,
+        attributes: dict[str, Any],
+        named: dict[str, Place | None],
+        route: Route,
+        default_mode: Any,
     ) -> None:
         super().__init__(attributes, named, route)
+        self.training = attributes.get("training", default_mode)
+        self.unread = [name for name in self.unread if name != "training"]
         declared = attributes.get("_declared", ())
         self.implied = {x for x, value in attributes.items() if x in declared or _is_member(value)}
 

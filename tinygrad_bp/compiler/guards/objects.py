@@ -32,6 +32,7 @@ class ObjectWalk(Walk):
     def __init__(self) -> None:
         super().__init__()
         self.optimizers: list[Optimizer] = []
+        self.modules: list[ModuleNamespace] = []
         self._namespaces: list[Namespace] = []
         self._classes: set[type] = set()
         self._class_namespaces: dict[type, ClassNamespace] = {}
@@ -130,17 +131,22 @@ class ObjectWalk(Walk):
         if facts.slots:
             self._lookups.append((value, set(facts.slots), self.attribute, route))
         if facts.is_record:
-            self._records[
-                cls, frozenset([*facts.slots, *(vars(value) if cls.__dictoffset__ else ())])
-            ] += 1
+            fields = vars(value) if cls.__dictoffset__ else ()
+            self._records[cls, frozenset([*facts.slots, *fields])] += 1
         if not cls.__dictoffset__:
             return
 
         attributes = object.__getattribute__(value, "__dict__")
         self.count(len(attributes), route)
         self.tests.append(("attribute", value, "__dict__", attributes))
-        kind = ModuleNamespace if issubclass(cls, Module) else Namespace
-        namespace = self._open(kind(attributes, self.names, route))
+        self.dicts.append(attributes)
+        if issubclass(cls, Module):
+            module = ModuleNamespace(attributes, self.names, route, classes.lookup(cls, "training"))
+            self.modules.append(module)
+            self.reach(module.training, self._step(route, "training"))
+            namespace = self._open(module)
+        else:
+            namespace = self._open(Namespace(attributes, self.names, route))
         namespace.implied = namespace.implied | facts.implied
         if facts.reads_everything:
             namespace.implied |= attributes.keys() - classes.UNREAD
@@ -153,7 +159,7 @@ class ObjectWalk(Walk):
 
     def _constructor(self, cls: type, route: Route) -> None:
         """A class that code has in hand, and so may call."""
-        self.inherit(cls, route, "is")
+        self.inherit(cls, route, is_instance=False)
         self._called.add(cls)
         for base in cls.__mro__:
             if namespace := self._class_namespaces.get(base):
@@ -162,7 +168,7 @@ class ObjectWalk(Walk):
             for member in cls:
                 self.reach(member, route)
 
-    def inherit(self, cls: type, route: Route, verb: str = "is an instance of") -> None:
+    def inherit(self, cls: type, route: Route, is_instance: bool = True) -> None:
         self.tokens.append(trust.identity(cls))
         if cls in self._classes:
             return
@@ -171,7 +177,10 @@ class ObjectWalk(Walk):
         if issubclass(cls, Scalar):
             refuse(route, "is a scalar Value, and only tensors are compiled. Use tensors")
         if not facts.is_known:
-            refuse(route, f"{verb} {cls.__name__}, which {UNKNOWN}")
+            if cls is type:
+                refuse(route, "can lead to any class. Write isinstance(...) instead")
+            kind = "an instance of" if is_instance else "the class"
+            refuse(route, f"is {kind} {cls.__name__}, which {UNKNOWN}")
         own = (None, cls.__name__, route[2])
         for base in facts.written_by_user:
             if base not in self._class_namespaces:

@@ -62,6 +62,8 @@ class Walk:
         self.writes: dict[str, Place] = {}
         self.tensors: list[Tensor] = []
         self.raw_arrays: list[Contents] = []
+        self.dicts: list[dict[Any, Any]] = []  # plain ones, and the attributes of instances
+        self.probes = False  # some code calls getattr or hasattr
         self.numbers: list[tuple[dict[str, Any], Any]] = []
         self.live_classes: dict[int, tuple[type, ...]] = {}  # for each group of an optimizer
         self.numbers_of: dict[int, int] = {}  # each object's number, by its id
@@ -142,7 +144,10 @@ class Walk:
 
     def _items(self, mapping: dict[Any, Any], route: Route) -> None:
         self.readings.append(reading := Items(mapping, route))
-        live = self.live_classes.get(id(mapping), ())
+        if type(mapping) is dict:
+            self.dicts.append(mapping)
+        is_group = "params" in reading.items and "lr" in reading.items  # even before its optimizer
+        live = self.live_classes.get(id(mapping), (float,) if is_group else ())
         for key, value in reading.items.items():
             item = (route, (key,), route[2])
             self.reach(key, item)
@@ -255,6 +260,7 @@ class Walk:
             if attributes != LITERAL_CALL:
                 refuse(route, "is given a computed name. Keep the parts in a list or a dict")
             self.tokens.append(value)
+            self.probes = True
             return
         for name in attributes:
             if type(value) is not types.ModuleType:

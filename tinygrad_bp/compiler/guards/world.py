@@ -15,7 +15,6 @@ from tinygrad_bp.compiler.guards.walk import refuse
 from tinygrad_bp.engine import mode
 from tinygrad_bp.optim.optimizer import Optimizer
 from tinygrad_bp.value import Tensor, dtypes, nan_gradients
-from tinygrad_bp.value.apply import MIXING_ALLOWED
 
 if TYPE_CHECKING:
     from tinygrad_bp.compiler.native.watch import Guards
@@ -34,6 +33,11 @@ class World:
     numbers         the floats in optimizers' groups, as (group, name) or (group, (name, position))
     optimizers      each Optimizer
     arguments       each argument and each part of one, containers before their parts
+    settings        each Module's mode, and each entry that holds `numbers`, as (dict, key, value)
+    dicts           the plain dicts of the state, and those that hold its instances' attributes
+    containers      the ids of all lists and dicts in reach, among those of other objects
+    names           the attributes that the user's code mentions
+    probes          whether it asks for one that may be missing, with getattr or hasattr
     """
 
     def __init__(
@@ -58,9 +62,15 @@ class World:
         self.numbers: list[tuple[dict[str, Any], Any]] = walk.numbers
         self.optimizers: list[Optimizer] = walk.optimizers
         self.arguments: list[Argument] = arguments.settled()
+        self.settings = [(x.attributes, "training", x.training) for x in walk.modules]
+        for group, key in self.numbers:
+            name = key[0] if isinstance(key, tuple) else key
+            self.settings.append((group, name, group[name]))
+        self.dicts, self.names, self.probes = walk.dicts, walk.names.keys(), walk.probes
         self._readings = walk.readings + arguments.readings
         # Which containers among the arguments are one object, and which are part of the state.
         mutable = [x.value for x in self.arguments if type(x.value) in (list, dict)]
+        self.containers = {*walk.numbers_of, *map(id, mutable)}
         aliases = (
             sharing(mutable + arguments.arrays),
             tuple([walk.numbers_of.get(id(x)) for x in mutable]),
@@ -102,8 +112,6 @@ class World:
         walk.attribute(mode, "recording", (None, "grad mode", None))
         walk.attribute(vars(dtypes), "_default", (None, "the default dtype", None))
         walk.attribute(vars(nan_gradients), "always_blame", (None, "anomaly detection", None))
-        walk.tokens.append(MIXING_ALLOWED.get())
-        walk.tests.append(("result", MIXING_ALLOWED.get, MIXING_ALLOWED.get()))
 
     def _shared_memory(self) -> list[Hashable]:
         traced = [tensor._array for tensor in self.tensors] + self.arrays

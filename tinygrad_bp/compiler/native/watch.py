@@ -35,12 +35,13 @@ class Guards:
 
     `absent` is the value that stands for a missing key or attribute. Native code runs the tests
     as `int32 function(table)`, which gives 1 if all hold. Add no test after reading `table`.
+    `kept` has one entry for each reference that the table holds.
     """
 
     def __init__(self, absent: object) -> None:
         self._absent = absent
         self._rows: list[tuple[int, ...]] = []
-        self._kept: list[object] = []
+        self.kept: list[object] = []
         self._excuse = 0
 
     def hold(self) -> bool:
@@ -110,12 +111,12 @@ class Guards:
         self._rows.append((kind, function, self._id(first), second, expected, self._excuse))
 
     def _id(self, thing: object) -> int:
-        self._kept.append(thing)
+        self.kept.append(thing)
         return 0 if thing is self._absent else id(thing)
 
     def _words(self, rows: list[Any]) -> int:
         words = np.array(rows, np.uint64)
-        self._kept.append(words)
+        self.kept.append(words)
         return words.ctypes.data
 
 

@@ -249,7 +249,7 @@ class Tracer:
             self.trace.branch(self, outcome)
         return outcome
 
-    __float__ = _conversion(float, "a Python float")
+    __float__ = _conversion(float, "a Python float. Write loss.item() rather than float(loss)")
     __int__ = _conversion(int, "a Python int")
     __index__ = _conversion(operator.index, "a Python int")
     __round__ = _conversion(round, "a Python number")
