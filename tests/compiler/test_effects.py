@@ -162,6 +162,32 @@ def test_an_argument_may_gain_an_attribute_that_getattr_asks_for():
     assert scaled(x).item() == 3
 
 
+def test_a_hook_on_a_weight_that_the_step_unfreezes():
+    def story(wrap):
+        weight, factor = tb.ones(2, requires_grad=True), [2]
+        weight.register_hook(lambda gradient: gradient * factor[0])
+        weight.requires_grad_(False)
+
+        @wrap
+        def step():
+            weight.grad = None
+            weight.requires_grad_().sum().backward()
+            weight.requires_grad_(False)
+
+        for factor[0] in 2, 2, 2, 3:
+            step()
+            yield weight.grad
+
+    both(story)
+
+
+def test_an_operator_that_is_replaced_later(monkeypatch):
+    total, x = strict(lambda x: x + x), tb.tensor([3.0])
+    assert total(x).item() == 6
+    monkeypatch.setattr(tb.Tensor, "__add__", lambda a, b: a * b)
+    assert total(x).item() == 9
+
+
 def test_a_float_argument_that_is_overwritten_with_its_own_value():
     @tb.compile
     def reset(rates):

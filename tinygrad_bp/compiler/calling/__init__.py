@@ -6,6 +6,7 @@ fallback.py    the warning for running eagerly, and how long to leave it at that
 dry_run.py     calls the function on Tracers, and puts everything back
 stand_ins.py   what tensors are made of meanwhile
 effects.py     what the call changed: gradients, weights and the state of optimizers
+settings.py    what it assigned: modes and learning rates
 results.py     what it returned
 backward.py    results that backward() can go through later
 variant.py     one dry run, compiled

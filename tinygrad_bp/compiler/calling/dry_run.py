@@ -11,6 +11,7 @@ from tinygrad_bp.compiler.calling.backward import Backward
 from tinygrad_bp.compiler.calling.effects import Effects, require_settled
 from tinygrad_bp.compiler.calling.layout import Layout
 from tinygrad_bp.compiler.calling.results import ResultReader
+from tinygrad_bp.compiler.calling.settings import Settings
 from tinygrad_bp.compiler.calling.stand_ins import StandIn
 from tinygrad_bp.compiler.calling.variant import Variant
 from tinygrad_bp.compiler.guards import ABSENT, World
@@ -72,11 +73,12 @@ class _DryRun:
         trace, world, stand_ins = self.trace, self.world, self.stand_ins
         try:
             with trace, self._live_numbers(args, kwargs) as (args, kwargs):
-                returned, assigned = self._call(function, args, kwargs)
-                if assigned:
+                settings = Settings(world.settings)
+                returned = function(*args, **kwargs)
+                if assigned := settings.take_back():
                     returned = (*assigned.values(), returned)
                 reader = ResultReader(returned, stand_ins, world.containers)
-                effects = Effects(stand_ins, reader.outputs)
+                effects = Effects(stand_ins, reader.outputs, list(assigned))
         except (Untraceable, Exception):
             require_settled(world.changes(), world)  # a first step may do what later ones do not
             raise
@@ -96,30 +98,7 @@ class _DryRun:
                 raise Untraceable("it returns a graph, and replaces or changes some of the state")
             graph, saved = backward.split(trace, reader.outputs, stand_ins, self.numbers, target)
             outputs += saved
-        parts = reader, effects, backward, list(assigned)
-        return Variant(graph, target, stand_ins, self.numbers, outputs, *parts)
-
-    def _call(
-        self, function: Callable[..., Any], args: Any, kwargs: Any
-    ) -> tuple[Any, dict[int, Any]]:
-        """The result, and each setting that has been assigned, by its number. Those are undone."""
-        settings = self.world.settings
-        before = [holder.get(key, ABSENT) for holder, key, _ in settings]
-        returned = function(*args, **kwargs)
-        written = {}
-        for number, (holder, key, _) in enumerate(settings):
-            now = holder.get(key, ABSENT)
-            if now is not before[number] and _is_setting(now):
-                written[number] = now
-        for number in written:
-            holder, key, _ = settings[number]
-            if before[number] is ABSENT:
-                holder.pop(key, None)
-            else:
-                holder[key] = before[number]
-        # train() repeats the mode that a new Module has from its class.
-        repeated = [n for n in written if before[n] is ABSENT and written[n] is settings[n][2]]
-        return returned, {n: value for n, value in written.items() if n not in repeated}
+        return Variant(graph, target, stand_ins, self.numbers, outputs, reader, effects, backward)
 
     def _late(self, effects: Effects) -> list[int]:
         """The outputs that must wait for the last check.
@@ -154,8 +133,11 @@ class _DryRun:
         call = {**dict(enumerate(args)), **kwargs}
         try:
             for group, key in self.world.numbers:
-                name, *part = path = key if isinstance(key, tuple) else (key,)
-                put(group, path, self._number(group[name][part[0]] if part else group[name]))
+                if isinstance(key, tuple):
+                    name, position = key
+                    put(group, key, self._number(group[name][position]))
+                else:
+                    put(group, (key,), self._number(group[key]))
             for path, kind, value in self.world.arguments:
                 if kind == "float":
                     put(call, path, self._number(value))
@@ -183,9 +165,3 @@ class _DryRun:
 def _item(container: Any, key: Any) -> Any:
     present = key in container if isinstance(container, dict) else key < len(container)
     return container[key] if present else ABSENT
-
-
-def _is_setting(value: Any) -> bool:
-    """Whether it could be a mode, a learning rate or a pair of betas."""
-    parts = value if type(value) is tuple else (value,)
-    return all(isinstance(part, bool | float) for part in parts)

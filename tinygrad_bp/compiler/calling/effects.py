@@ -51,8 +51,10 @@ class Renewal(NamedTuple):
 class Effects:
     """Reads the changes off a finished dry run. New gradients are added to `outputs`."""
 
-    def __init__(self, stand_ins: Sequence[StandIn], outputs: list[Any]) -> None:
-        self.stand_ins, self.outputs = stand_ins, outputs
+    def __init__(
+        self, stand_ins: Sequence[StandIn], outputs: list[Any], assigned: list[int]
+    ) -> None:
+        self.stand_ins, self.outputs, self.assigned = stand_ins, outputs, assigned
         self.renewals: list[Renewal] = []
         self.tracking = [place for place, node in enumerate(stand_ins) if node.starts_tracking]
         self._new_arrays: list[Any] = []

@@ -111,11 +111,8 @@ def _within(inner: Any, outer: Any) -> bool:
     if None in (*inner, *outer):
         return False
     begins_later = (inner.lineno, inner.col_offset) > (outer.lineno, outer.col_offset)
-    ends_in_time = (inner.end_lineno, inner.end_col_offset) <= (
-        outer.end_lineno,
-        outer.end_col_offset,
-    )
-    return bool(begins_later and ends_in_time)
+    inner_end, outer_end = ((x.end_lineno, x.end_col_offset) for x in (inner, outer))
+    return bool(begins_later and inner_end <= outer_end)
 
 
 def _place(error: BaseException) -> tuple[str, int]:

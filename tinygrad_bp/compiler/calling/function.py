@@ -206,6 +206,7 @@ class Compiled:
 def _named(function: Any) -> Any:
     """What stands under a function's name in its module."""
     first, *rest = function.__qualname__.split(".")
-    return functools.reduce(
-        lambda x, name: getattr(x, name, None), rest, function.__globals__.get(first)
-    )
+    found = function.__globals__.get(first)
+    for name in rest:
+        found = getattr(found, name, None)
+    return found

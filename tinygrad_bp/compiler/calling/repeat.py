@@ -71,9 +71,8 @@ def _is_steady(launch: Launch, batches: Sequence[Array]) -> bool:
         return False
     if variant.backward or variant.results.refers or variant.assigned:
         return False
-    if not all(
-        variant.reuses(use) or (use.output is None and not use.cleared) for use in variant.grads
-    ):
+    replaced = [use for use in variant.grads if use.output is not None or use.cleared]
+    if not all(map(variant.reuses, replaced)):
         return False
     state = [tensor._array for tensor in launch.tensors if tensor is not None]
     state += [launch.tensors[use.place].grad._array for use in launch.wiring.old_grads]

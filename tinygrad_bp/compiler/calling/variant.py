@@ -36,13 +36,12 @@ class Variant:
         reader: ResultReader,
         effects: Effects,
         backward: Backward | None,
-        assigned: list[int],
     ) -> None:
         self.inputs = [node.input for node in stand_ins]
         self.numbers, self.outputs, self.backward = numbers, outputs, backward
         self.results = reader.results
         self.grads, self.renewals = effects.grads, effects.renewals
-        self.tracking, self.assigned = effects.tracking, assigned
+        self.tracking, self.assigned = effects.tracking, effects.assigned
         self.written: set[int] = graph.written
         self.used: set[int] = graph.read | self.written
         self._graph, self._target = graph, target

@@ -10,7 +10,9 @@ bytecode.py   the names that a piece of code mentions
 walk.py       the walk itself: containers, functions and tensors
 objects.py    its way through instances, classes and modules
 arguments.py  its start, at the arguments
+classes.py    what it needs to know of a class
 readings.py   what was read, to compare with, put back and guard
+namespaces.py the same for an object's attributes
 layouts.py    what the signature says of tensors
 world.py      the result
 """

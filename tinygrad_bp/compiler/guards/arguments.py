@@ -80,7 +80,8 @@ class Arguments:
         cls, tokens = type(value), self.walk.tokens
         if issubclass(cls, Tensor):
             self.walk.tensor(value, route, is_argument=True)
-            if (value._node and value._node.hooks) or has_attributes(value):
+            node = value._node or value._idle_leaf
+            if (node and node.hooks) or has_attributes(value):
                 self.objects.append((value, route))  # more than data
             return "tensor"
         if cls is np.ndarray and value.dtype.kind in "biuf" and value.dtype != np.float16:

@@ -22,9 +22,23 @@ _REFUSED = {
     "LOAD_BUILD_CLASS": "it defines a class. Move that out of the function",
     "MATCH_CLASS": "it matches a class pattern. Write isinstance(...) instead",
 }
+_OPERATORS = {  # by symbol, or else by instruction
+    **{"+": "add", "-": "sub", "*": "mul", "/": "truediv", "//": "floordiv", "%": "mod"},
+    **{"@": "matmul", "**": "pow", "&": "and", "|": "or", "^": "xor"},
+    **{"==": "eq", "!=": "ne", "<": "lt", "<=": "le", ">": "gt", ">=": "ge"},
+    **{"UNARY_NEGATIVE": "neg", "UNARY_INVERT": "invert"},
+    **{"BINARY_SUBSCR": "getitem", "BINARY_SLICE": "getitem"},
+    **{"STORE_SUBSCR": "setitem", "STORE_SLICE": "setitem"},
+}
+_METHODS = {
+    key: (f"__{name}__", f"__r{name}__", f"__i{name}__") for key, name in _OPERATORS.items()
+}
 # What follows `getattr` in getattr(a.b, "name") and getattr(a.b, "name", default).
 _SIMPLE = r"LOAD_(FAST|FAST_CHECK|DEREF|GLOBAL|CONST) (LOAD_ATTR )*"
 _LITERAL_NAME = re.compile(rf"(?P<owner>{_SIMPLE})LOAD_CONST (?P<default>{_SIMPLE})?CALL ")
+
+OPERATOR_METHODS = {name for names in _METHODS.values() for name in names}
+"""The special methods that count as mentioned where code uses their operator."""
 
 LITERAL_CALL = ("()",)
 """The `attributes` of a getattr or hasattr that is called with a literal name."""
@@ -59,6 +73,7 @@ class Mentions:
             place = (code.co_filename, line or code.co_firstlineno)
             if action.startswith("FORMAT_") or name in ("str", "format"):
                 self.attributes |= dict.fromkeys(("__repr__", "__str__", "__format__"), place)
+            self.attributes |= dict.fromkeys(_methods_behind(step), place)
             if action in _REFUSED:
                 self.refusals.append((_REFUSED[action], place))
             elif action in _ATTRIBUTE:
@@ -103,6 +118,16 @@ def _nested(code: CodeType, free: set[str]) -> Iterator[tuple[CodeType, set[str]
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from _nested(constant, free.intersection(constant.co_freevars))
+
+
+def _methods_behind(step: dis.Instruction) -> tuple[str, ...]:
+    """The special methods that an operator may call, which a user may replace in Tensor."""
+    key = step.opname
+    if key == "BINARY_OP":
+        key = step.argrepr.removesuffix("=")
+    elif key == "COMPARE_OP":
+        key = step.argval
+    return _METHODS.get(key, ())
 
 
 def _literal_name(steps: list[dis.Instruction]) -> str | None:

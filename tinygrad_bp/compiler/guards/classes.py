@@ -10,6 +10,7 @@ import types
 from typing import Any
 
 from tinygrad_bp.compiler.guards import trust
+from tinygrad_bp.compiler.guards.bytecode import OPERATOR_METHODS
 from tinygrad_bp.compiler.guards.readings import ABSENT, identical
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
@@ -127,7 +128,7 @@ def library_attributes(cls: type) -> tuple[set[str], list[str]]:
         names = {name for base in cls.__mro__[:-1] for name in vars(base)}
         patched = [name for name in sorted(names) if _is_patch(lookup(cls, name))]
         entries = [] if issubclass(cls, Tensor) else [name for name in _ENTRIES if name in names]
-        names = {name for name in names if not trust.is_special(name)}
+        names = {name for name in names if name in OPERATOR_METHODS or not trust.is_special(name)}
         known = _LIBRARY_ATTRIBUTES[cls] = values, names, entries + patched
     return known[1:]
 

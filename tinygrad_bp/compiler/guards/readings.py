@@ -81,8 +81,8 @@ def identical(these: Collection[Any], those: Collection[Any]) -> bool:
 class Variable:
     """One name in a module's globals. The others are none of our business."""
 
-    def __init__(self, names: dict[str, Any], name: str, route: Route) -> None:
-        self.owner, self.name, self.route = names, name, route
+    def __init__(self, owner: Any, name: str, route: Route) -> None:
+        self.owner, self.name, self.route = owner, name, route
         self.value = self.read()
 
     def read(self) -> Any:
@@ -106,12 +106,10 @@ class Variable:
 class Attribute(Variable):
     """An attribute that is kept in no dict of ours: a slot, a cell's contents, a thread's mode."""
 
-    def __init__(self, owner: Any, name: str, route: Route) -> None:
-        super().__init__(owner, name, route)
-
     def read(self) -> Any:
         try:
-            return type(self.owner).__getattribute__(self.owner, self.name)
+            cls: Any = type(self.owner)
+            return cls.__getattribute__(self.owner, self.name)
         except (AttributeError, ValueError):  # the second from an empty cell
             return ABSENT
 

@@ -181,19 +181,21 @@ class Walk:
         array, node, view = tensor._array, current_node(tensor), tensor._view
         if array.dtype == np.float16:
             refuse(route, "is a float16 tensor. Use float32")
-        role = node and (node.op is None, node.retains_grad, len(node.hooks))
-        self.tokens.append((number, layout(array), view is None, role))
+        role = node and (node.op is None, node.retains_grad)
+        hooked = node or tensor._idle_leaf  # the call may unfreeze it
+        hooks = hooked.hooks if hooked else ()
+        self.tokens.append((number, layout(array), view is None, role, len(hooks)))
         self.inherit(type(tensor), route)
         if is_argument:
             return
         self.attributes_of(tensor, route)
-        if node and node.hooks:
-            self.reach(node.hooks, (route, "hooks", route[2]))
+        if hooks:
+            self.reach(hooks, (route, "hooks", route[2]))
         self.tests.append(("instance", tensor, type(tensor)))
         watched: list[tuple[Any, ...]] = [(tensor, "_array", array), (tensor, "_node", node)]
         watched += [(tensor, "_view", view), (tensor, "_version", tensor._version)]
-        if node:
-            watched += [(node, "hooks", node.hooks), (node, "retains_grad", node.retains_grad)]
+        if hooked:
+            watched += [(hooked, "hooks", hooks), (hooked, "retains_grad", hooked.retains_grad)]
         if view:  # a write to its source may give it a new node
             watched.append((tensor._version, "rerouted_at", tensor._version.rerouted_at))
         self.tests += [("attribute", *test) for test in watched]

@@ -26,6 +26,12 @@ ROW = 8  # words
 _ONE_ARGUMENT = 0x8  # METH_O
 
 
+@functools.cache
+def api_address(name: str) -> int:
+    """The address of a function of Python's C API."""
+    return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
+
+
 class Words:
     """Keeps alive the objects and the lists of words whose addresses are in a table."""
 
@@ -52,9 +58,8 @@ class PythonCode(TableCode):
 
     def api(self, name: str, result: Any, *arguments: Register) -> Register:
         """Call a function of Python's C API."""
-        address = ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value
         signature = ir.FunctionType(result, [argument.type for argument in arguments])
-        return self.call(self.inttoptr(INT64(address), signature.as_pointer()), arguments)
+        return self.call(self.inttoptr(INT64(api_address(name)), signature.as_pointer()), arguments)
 
     def number(self, table: Register, position: int) -> Register:
         """Read a word as an integer."""

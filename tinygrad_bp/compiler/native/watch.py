@@ -16,6 +16,7 @@ from llvmlite import ir
 
 from tinygrad_bp.compiler.native.code import INT32, INT64, POINTER, Code, Register
 from tinygrad_bp.compiler.native.jit import assemble
+from tinygrad_bp.compiler.native.python import CLASS, api_address
 from tinygrad_bp.compiler.native.target import host
 
 # A row is (kind, function, first, second, expected, excuse), and its kind says what must hold:
@@ -26,8 +27,7 @@ _ITEMS = 3  # the dict `first` has `expected` items: the (key, value, or class o
 _END = 4
 _ROW = 6
 
-_CLASS_WORD = object.__basicsize__ // 8 - 1  # ob_type, which is part of the stable ABI
-_TP_DESCR_GET = 54  # likewise
+_TP_DESCR_GET = 54  # part of the stable ABI
 
 
 class Guards:
@@ -61,7 +61,7 @@ class Guards:
 
     def key(self, mapping: dict[str, Any], key: str, value: object) -> None:
         """Test one item of a dict."""
-        self._add(_PLAIN, _api("PyDict_GetItem"), mapping, self._id(key), self._id(value))
+        self._add(_PLAIN, api_address("PyDict_GetItem"), mapping, self._id(key), self._id(value))
 
     def items(self, mapping: object, items: Mapping[Any, Any], loose: Collection[Any] = ()) -> None:
         """Test a dict's keys, their order and its values; of a `loose` key's, only the class."""
@@ -75,9 +75,9 @@ class Guards:
 
     def elements(self, sequence: list[Any], elements: list[Any]) -> None:
         """Test all of a list."""
-        self._add(_PLAIN, _api("PyList_Size"), sequence, 0, len(elements))
+        self._add(_PLAIN, api_address("PyList_Size"), sequence, 0, len(elements))
         for position, element in enumerate(elements):
-            self._add(_PLAIN, _api("PyList_GetItem"), sequence, position, self._id(element))
+            self._add(_PLAIN, api_address("PyList_GetItem"), sequence, position, self._id(element))
 
     def attribute(self, owner: object, name: str, value: object) -> None:
         """Test an attribute."""
@@ -86,11 +86,13 @@ class Guards:
         if getter := _getters().get(type(descriptor)):  # this saves the search for the name
             self._add(_OWNED, getter, descriptor, self._id(owner), self._id(value))
         else:
-            self._add(_OWNED, _api("PyObject_GetAttr"), owner, self._id(name), self._id(value))
+            self._add(
+                _OWNED, api_address("PyObject_GetAttr"), owner, self._id(name), self._id(value)
+            )
 
     def inherited(self, cls: type, name: str, value: object) -> None:
         """Test what a class, or else the first of its bases, keeps under a name."""
-        self._add(_PLAIN, _api("_PyType_Lookup"), cls, self._id(name), self._id(value))
+        self._add(_PLAIN, api_address("_PyType_Lookup"), cls, self._id(name), self._id(value))
 
     def instance(self, thing: object, cls: type) -> None:
         """Test an object's class."""
@@ -98,7 +100,7 @@ class Guards:
 
     def result(self, function: Callable[[], object], value: object = True) -> None:
         """Test what a function returns. One that is written in Python makes a slow test."""
-        self._add(_OWNED, _api("PyObject_CallNoArgs"), function, 0, self._id(value))
+        self._add(_OWNED, api_address("PyObject_CallNoArgs"), function, 0, self._id(value))
 
     @contextmanager
     def excused_by(self, excuse: Callable[[], bool]) -> Iterator[None]:
@@ -121,15 +123,10 @@ class Guards:
 
 
 @functools.cache
-def _api(name: str) -> int:
-    return ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value or 0
-
-
-@functools.cache
 def _getters() -> dict[type, int]:
     """The address of `__get__` for slots, and for attributes that are written in C."""
     prototype = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
-    slot = prototype(_api("PyType_GetSlot"))
+    slot = prototype(api_address("PyType_GetSlot"))
     return {cls: slot(cls, _TP_DESCR_GET) for cls in (MemberDescriptorType, GetSetDescriptorType)}
 
 
@@ -169,7 +166,9 @@ class _Watcher(Code):
         excuse = self.word(self.row, 5)
         with self.if_then(self.same(excuse, INT64(0))):
             self.ret(INT32(0))
-        verdict = self.owned(INT64(_api("PyObject_CallNoArgs")), excuse, INT64(0), INT64(id(True)))
+        verdict = self.owned(
+            INT64(api_address("PyObject_CallNoArgs")), excuse, INT64(0), INT64(id(True))
+        )
         with self.if_then(verdict):
             self.branch(self.passed)
         self.clear_error()
@@ -219,7 +218,7 @@ class _Watcher(Code):
         self.position_at_end(onward)
 
     def run(self, function: Register | str, *operands: Register) -> Register:
-        address = INT64(_api(function)) if isinstance(function, str) else function
+        address = INT64(api_address(function)) if isinstance(function, str) else function
         signature = ir.FunctionType(INT64, [operand.type for operand in operands])
         return self.call(self.inttoptr(address, signature.as_pointer()), operands)
 
@@ -228,7 +227,7 @@ class _Watcher(Code):
         return self.block
 
     def class_of(self, thing: Register) -> Register:
-        return self.word(self.inttoptr(thing, POINTER), _CLASS_WORD)
+        return self.word(self.inttoptr(thing, POINTER), CLASS)
 
     def word(self, pointer: Register, position: int) -> Register:
         return self.load(self.advance(pointer, np.int64, position), typ=INT64)
