@@ -69,6 +69,17 @@ class View(NamedTuple):
         strides = (*self.strides[:position], 0, *self.strides[position:])
         return View(self.node, shape, strides, self.offset)
 
+    def without(self, *axes: int) -> View:
+        """The view without these axes, which have the length 1."""
+        return self.permuted(axis for axis in range(len(self.shape)) if axis not in axes)
+
+    def cut(self, axis: int, pieces: int) -> View:
+        """The view with an axis cut in two: the pieces, and the place within a piece."""
+        each, stride = self.shape[axis] // pieces, self.strides[axis]
+        shape = (*self.shape[:axis], pieces, each, *self.shape[axis + 1 :])
+        strides = (*self.strides[:axis], stride * each, stride, *self.strides[axis + 1 :])
+        return View(self.node, shape, strides, self.offset)
+
     def memory_order(self) -> list[int]:
         """The axes, from the longest stride to the shortest. Broadcast ones come first."""
         steps = [abs(stride) or math.inf for stride in self.strides]

@@ -35,7 +35,7 @@ class Program:
         for work, views in self.steps:
             if not isinstance(work, Call) and (size := work.scratch_bytes(self.target)):
                 views.append(whole(Buffer(size, np.dtype(np.uint8))))
-        self._bytes = arena.lay_out([[view.node for view in step.views] for step in self.steps])
+        self._bytes = arena.lay_out(self.steps)
         self._slots = 1 + len(graph.inputs) + len(graph.outputs)
         calls = [step.work for step in self.steps if isinstance(step.work, Call)]
         self._generators = list({call.generator for call in calls} - {None})

@@ -18,6 +18,7 @@ from tinygrad_bp.compiler.native.target import Target
 COSTS = {"exp": 12, "expm1": 16, "log": 16, "log1p": 20, "tanh": 20, "erf": 24}
 COSTS |= {"divide": 4, "sqrt": 5, "gather": 8}
 WORK_PER_THREAD = 1 << 16
+SHARED_SIZE = 1 << 14  # entries. Larger arrays lie in all the cores' caches, and had better stay.
 
 
 class Operand(NamedTuple):
@@ -68,7 +69,9 @@ class Loops:
                 return 1
         cost = len(self.stores) + sum(COSTS.get(value.operation, 1) for value in self.values)
         rounds = self.shape[0] if len(self.shape) > 1 else self.shape[0] // self.lanes(target)
-        return max(1, min(math.prod(self.shape) * cost // WORK_PER_THREAD, target.threads, rounds))
+        size = math.prod(self.shape)
+        wanted = target.threads if size >= SHARED_SIZE else size * cost // WORK_PER_THREAD
+        return max(1, min(wanted, target.threads, rounds))
 
     def scratch_bytes(self, target: Target) -> int:
         """None is needed."""
@@ -94,6 +97,8 @@ class _Writer:
     def __init__(self, loops: Loops, code: KernelCode) -> None:
         self.loops, self.code = loops, code
         self.lanes = min(loops.lanes(code.target), loops.shape[-1])
+        # LLVM would carry a vector of any other length round a loop one entry at a time.
+        self.wide = 1 << (self.lanes - 1).bit_length()
         self.parts = loops.parts(code.target)
         self.totals: dict[Store, Register] = {}
         self.steady: dict[int, Register] = {}
@@ -115,7 +120,7 @@ class _Writer:
         code, loops = self.code, self.loops
         summing = [store for store in loops.stores if self.still_from(store) == axis]
         for store in summing:
-            self.totals[store] = code.variable(self.neutral(store, self.lanes))
+            self.totals[store] = code.variable(self.neutral(store, self.wide))
 
         innermost = axis == len(loops.shape) - 1
         step = self.lanes if innermost else 1
@@ -134,14 +139,20 @@ class _Writer:
             self.body(self.moved(pointers, axis, rounds, step), rest)
 
         for store in summing:
-            total = self.folded(store, code.load(self.totals.pop(store)))
+            total = code.load(self.totals.pop(store))
+            is_row = loops.operands[store.operand].strides[-1]
+            total = code.pick(total, range(self.lanes)) if is_row else self.folded(store, total)
             self.store(store, total, pointers[store.operand])
 
     def still_from(self, store: Store) -> int | None:
         """The axis from which on the target of a combining store does not move."""
         strides = self.loops.operands[store.operand].strides
-        if store.combine is None or store.shifts is not None or strides[-1]:
+        if store.combine is None or store.shifts is not None:
             return None
+        if strides[-1]:
+            if self.lanes < self.loops.shape[-1]:
+                return None
+            strides = strides[:-1]  # a whole row of sums is one vector
         return max((axis + 1 for axis, stride in enumerate(strides) if stride), default=0)
 
     def moved(
@@ -162,7 +173,7 @@ class _Writer:
             x, pointer = registers[store.value], pointers[store.operand]
             if store in self.totals:
                 total = self.totals[store]
-                x = self.padded(store, x, self.lanes)
+                x = self.padded(store, x, self.wide)
                 code.store(self.combined(store, code.load(total), x), total)
             elif store.shifts is None:
                 self.store(store, x, pointer)
@@ -252,8 +263,7 @@ class _Writer:
 
     def folded(self, store: Store, x: Register) -> Register:
         """All the lanes of x combined in one."""
-        lanes = 1 << (x.type.count - 1).bit_length()
-        x = self.padded(store, x, lanes)
+        lanes = self.wide
         while lanes > 1:
             lanes //= 2
             halves = (self.code.pick(x, range(start, start + lanes)) for start in (0, lanes))

@@ -2,32 +2,56 @@
 
 from collections.abc import Sequence
 
+from tinygrad_bp.compiler.native.loops import Loops
 from tinygrad_bp.compiler.passes.buffers import ARENA, Buffer
+from tinygrad_bp.compiler.passes.kernels import Step
 
 LINE = 64  # bytes in a cache line, and in the widest vector
 
 
-def lay_out(uses: Sequence[Sequence[Buffer]]) -> int:
-    """Set the start of each buffer, given those that each step uses. Return the bytes needed."""
-    own = [[buffer for buffer in dict.fromkeys(step) if buffer.slot == ARENA] for step in uses]
-    last_use = {buffer: at for at, step in enumerate(own) for buffer in step}
+def lay_out(steps: Sequence[Step]) -> int:
+    """Set the start of each buffer that the steps use. Return the bytes needed."""
+    uses = [[view.node for view in step.views if view.node.slot == ARENA] for step in steps]
+    last_use = {buffer: at for at, used in enumerate(uses) for buffer in used}
     end = 0
     for constant in last_use:
         if constant.values is not None:
             constant.start, end = end, end + _room(constant)
 
     gaps: list[tuple[int, int]] = []  # (start, end), with the one that was freed last at the end
-    placed = set()
-    for at, step in enumerate(own):
-        temporary = [buffer for buffer in step if buffer.values is None]
+    placed: set[Buffer] = set()
+    for at, step in enumerate(steps):
+        temporary = [buffer for buffer in dict.fromkeys(uses[at]) if buffer.values is None]
+        dying = [buffer for buffer in temporary if last_use[buffer] == at]
         for buffer in temporary:
-            if buffer not in placed:
-                placed.add(buffer)
+            if buffer in placed:
+                continue
+            old = next(
+                (old for old in dying if old in placed and _may_follow(step, old, buffer)), None
+            )
+            if old is None:
                 end = _place(buffer, gaps, end)
-        for buffer in temporary:
-            if last_use[buffer] == at:
-                _free(buffer, gaps)
+            else:
+                buffer.start = old.start
+                dying.remove(old)
+            placed.add(buffer)
+        for buffer in dying:
+            _free(buffer, gaps)
     return end
+
+
+def _may_follow(step: Step, old: Buffer, new: Buffer) -> bool:
+    """Whether loops may write one buffer over another, which they read in the same order."""
+    loops = step.work
+    if not isinstance(loops, Loops) or (old.size, old.dtype) != (new.size, new.dtype):
+        return False
+    loaded = {value.detail for value in loops.values if value.operation == "load"}
+    stored = {store.operand for store in loops.stores}
+    plain = {store.operand for store in loops.stores if not store.combine and store.shifts is None}
+    olds, news = ([i for i, view in enumerate(step.views) if view.node is x] for x in (old, new))
+    if len(olds) != 1 or len(news) != 1 or olds[0] not in loaded - stored or news[0] not in plain:
+        return False
+    return step.views[news[0]].covers_node() and step.views[news[0]].walks_like(step.views[olds[0]])
 
 
 def _room(buffer: Buffer) -> int:

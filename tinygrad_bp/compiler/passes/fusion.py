@@ -8,14 +8,14 @@ from __future__ import annotations
 
 import itertools
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
 from tinygrad_bp.compiler.graph import Assignment, View
-from tinygrad_bp.compiler.native.loops import COSTS
+from tinygrad_bp.compiler.native.loops import COSTS, SHARED_SIZE
 from tinygrad_bp.compiler.passes.buffers import ARENA, Statement, in_step
 
 MOST_STATEMENTS = 48  # in one group; larger ones take long to compile, and spill their registers
-SHARED_SIZE = 1 << 14  # entries, from which on loops are worth sharing among threads
 
 
 class Group:
@@ -42,6 +42,11 @@ class Group:
         if serial != self.serial and both[-1] >= SHARED_SIZE and not (self.serial and passing):
             return False
         if len(self.statements) >= MOST_STATEMENTS:
+            return False
+        # Costly work is better off in a flat loop than in rows that leave many lanes idle.
+        sides = ((breaks, [statement]), (self.breaks, self.statements))
+        flat = [each for own, side in sides if not _is_ragged(own) for each in side]
+        if _is_ragged(both) and any(_cost(each) > 10 for each in flat):
             return False
         self.statements.insert(0, statement)
         self.breaks |= breaks
@@ -115,15 +120,22 @@ def _group_for(
     closed = {group for group, along in followers if not along}
     # Failing its first follower, the next to run will do: they often read the same values.
     for rank in dict.fromkeys([first, len(found) - 1]):
-        passing = {group.rank for group, _ in followers} == {rank} and _is_cheap(statement)
+        passing = {group.rank for group, _ in followers} == {rank} and _cost(statement) == 1
         if rank >= 0 and found[rank] not in closed and found[rank].take(statement, passing):
             return found[rank]
     found.append(Group(len(found), statement))
     return found[-1]
 
 
-def _is_cheap(statement: Statement) -> bool:
-    return isinstance(statement.work, Assignment) and statement.work.operation not in COSTS
+def _is_ragged(breaks: Collection[int]) -> bool:
+    """Whether there are many rows, of which each fills its last vector poorly."""
+    row = min((length for length in breaks if length > 1), default=1)
+    return max(breaks) >= 64 * row and 4 * (-row % 8) > row
+
+
+def _cost(statement: Statement) -> int:
+    work = statement.work
+    return COSTS.get(work.operation, 1) if isinstance(work, Assignment) else 0
 
 
 def _gathers(statement: Statement, view: View) -> bool:

@@ -10,9 +10,9 @@ from tinygrad_bp.compiler.graph import Assignment, Call, Computed, Filled, View
 from tinygrad_bp.compiler.native.contraction import Axis, Contraction
 from tinygrad_bp.compiler.native.jit import Kernel
 from tinygrad_bp.compiler.native.loops import Loops, Operand, Store, Value
-from tinygrad_bp.compiler.passes.tiling import tiled
 from tinygrad_bp.compiler.passes.buffers import ARENA, Statement
 from tinygrad_bp.compiler.passes.fusion import Group
+from tinygrad_bp.compiler.passes.tiling import tiled
 
 
 class Step(NamedTuple):

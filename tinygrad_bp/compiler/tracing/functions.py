@@ -14,12 +14,14 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from tinygrad_bp.compiler.graph import Filled, View, dense
+from tinygrad_bp.compiler.native.loops import SHARED_SIZE
 from tinygrad_bp.compiler.native.operations import has_kernel
 from tinygrad_bp.compiler.tracing import primitives
 from tinygrad_bp.compiler.tracing.dispatch import Lowering, order_of, shadows, view_of
 from tinygrad_bp.compiler.tracing.primitives import BOOL, INT64, mapped, number, reduced
 
 BLAS_FROM = 1 << 30  # multiply-adds, from which on BLAS beats our own kernel
+CROWDED = 512  # entries in a stride
 
 _COMBINES: dict[Any, str] = {
     np.add: "add",
@@ -110,8 +112,7 @@ def _axes(x: Any, axis: Any) -> tuple[int, ...]:
 
 def _without(view: View, axes: tuple[int, ...], result: Any) -> View:
     """The view without the axes that were folded, unless the result keeps them."""
-    kept = np.ndim(result) == len(view.shape)
-    return view.permuted(axis for axis in range(len(view.shape)) if kept or axis not in axes)
+    return view if np.ndim(result) == len(view.shape) else view.without(*axes)
 
 
 def _position_of(combine: str) -> Lowering:
@@ -151,11 +152,28 @@ def matmul(result: Any, left: Any, right: Any) -> View | None:
     elif shape[inner] == 1 or shape[rows] == shape[columns] == 1:
         product = reduced(mapped("multiply", dtype, a, b, order=range(len(shape))), [inner], "add")
     else:
-        product = dense(None, (*shape[:inner], 1, shape[columns]))
-        node = primitives.contracted(a, b, product.stretched(shape), product.size)
-        product = product._replace(node=node)
+        product = _product(a.stretched(shape), b.stretched(shape), inner)
     vector_axes = [rows] * (np.ndim(left) == 1) + [columns] * (np.ndim(right) == 1)
-    return product.permuted(i for i in range(len(shape)) if i not in (inner, *vector_axes))
+    return product.without(inner, *vector_axes)
+
+
+def _product(a: View, b: View, inner: int) -> View:
+    """a · b, summed along the axis `inner`, which stays with the length 1."""
+    rows, length, columns = a.shape[-3:]
+    # In a weight's gradient, the sum goes over a batch of which each thread holds a part.
+    over_batch = inner == 1 and abs(a.strides[1]) >= rows and abs(b.strides[1]) >= columns
+    worth_it = length * min(rows, columns) >= SHARED_SIZE and length >= 2 * max(rows, columns)
+    if over_batch and worth_it and (pieces := primitives.shares(length)):
+        a, b = (view.cut(1, pieces).permuted((1, 0, 2, 3)) for view in (a, b))
+        return reduced(_product(a, b, inner=2), [0], "add").without(0)
+    # Columns whose entries lie a large power of two apart push each other out of the cache.
+    if a.strides[inner] % CROWDED == 0 < a.strides[inner] and min(a.shape[-3:]) >= 128:
+        first_column = a._replace(shape=(*a.shape[:-1], 1))
+        a = primitives.laid_out(first_column, range(len(a.shape))).stretched(a.shape)
+    product = dense(None, (*a.shape[:inner], 1, columns))
+    return product._replace(
+        node=primitives.contracted(a, b, product.stretched(a.shape), product.size)
+    )
 
 
 def dot(result: Any, a: Any, b: Any) -> View | None:

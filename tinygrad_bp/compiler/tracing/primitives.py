@@ -19,7 +19,9 @@ from tinygrad_bp.compiler.graph import (
     View,
     dense,
 )
+from tinygrad_bp.compiler.native.loops import SHARED_SIZE
 from tinygrad_bp.compiler.native.operations import identity
+from tinygrad_bp.compiler.native.target import host
 from tinygrad_bp.compiler.refusal import Untraceable
 
 BOOL, INT64, FLOAT64 = np.dtype(np.bool), np.dtype(np.int64), np.dtype(np.float64)
@@ -150,6 +152,12 @@ def added_to_part(a: View, b: View) -> View | None:
     return None
 
 
+def shares(length: int) -> int | None:
+    """Into how many pieces to cut a long sum, so that each thread sums the rows that it holds."""
+    threads = host().threads
+    return threads if 1 < threads <= length // 8 and length % threads == 0 else None
+
+
 def reduced(view: View, axes: Collection[int], combine: str) -> View:
     """The view folded along `axes`, which stay with the length 1."""
     count = math.prod(view.shape[axis] for axis in axes)
@@ -158,6 +166,11 @@ def reduced(view: View, axes: Collection[int], combine: str) -> View:
     if combine == "add" and view.dtype == np.float32 and count > LONG_SUM:
         return cast(reduced(cast(view, FLOAT64), axes, combine), view.dtype)
     order = view.memory_order()
+    outermost = next(axis for axis in order if view.shape[axis] > 1)
+    if outermost in axes and view.size >= SHARED_SIZE and (pieces := shares(view.shape[outermost])):
+        within = [axis + (axis >= outermost) for axis in axes]
+        partial = reduced(view.cut(outermost, pieces), within, combine)
+        return reduced(partial, [outermost], combine).without(outermost)
     result = dense(None, tuple(1 if i in axes else n for i, n in enumerate(view.shape)), order)
     folded = [axis in axes for axis in order if view.shape[axis] > 1]
     in_one_run = folded == sorted(folded)

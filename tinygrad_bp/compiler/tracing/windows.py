@@ -48,14 +48,6 @@ def _patches(images: View, window: Window, fill: Any = 0) -> View:
     return _slide(canvas._replace(node=primitives.written(_inside(canvas, window), images)), window)
 
 
-def _grouped(view: View, axis: int, groups: int) -> View:
-    """The view with one axis cut in two: the groups, and the place within a group."""
-    each, stride = view.shape[axis] // groups, view.strides[axis]
-    shape = (*view.shape[:axis], groups, each, *view.shape[axis + 1 :])
-    strides = (*view.strides[:axis], stride * each, stride, *view.strides[axis + 1 :])
-    return View(view.node, shape, strides, view.offset)
-
-
 def _over_window(view: View, window: Window) -> View:
     """The view with an axis of length 1 for each of the window's."""
     for _ in window.size:
@@ -65,9 +57,9 @@ def _over_window(view: View, window: Window) -> View:
 
 def _aligned(patches: View, filters: View, amounts: View, window: Window, groups: int) -> Any:
     """The three sides of a convolution, along the same axes."""
-    patches = _grouped(patches, 1, groups).with_axis(2)
-    amounts = _over_window(_grouped(amounts, 1, groups).with_axis(3), window)
-    filters = _grouped(filters, 0, groups).with_axis(0)
+    patches = patches.cut(1, groups).with_axis(2)
+    amounts = _over_window(amounts.cut(1, groups).with_axis(3), window)
+    filters = filters.cut(0, groups).with_axis(0)
     for _ in window.stops:
         filters = filters.with_axis(4)
     shape = np.broadcast_shapes(patches.shape, filters.shape, amounts.shape)

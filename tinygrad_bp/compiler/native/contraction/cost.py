@@ -78,6 +78,8 @@ def _term(plan: Plan, vectors: int) -> tuple[float, float]:
         strides = [loop.axis.b for loop in plan.sums if loop.longest > 1]
         if _crowded(plan, strides, math.prod(loop.longest for loop in plan.sums)):
             cycles += vectors
+    if plan.dot and _crowded(plan, [rows.a, columns.b], height + vectors):
+        cycles += 1.5
     return cycles, 2 * products + 2.5 * loads
 
 
