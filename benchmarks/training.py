@@ -40,9 +40,8 @@ class Problem:
             return loss
 
         def rewind():
-            nonlocal optimizer, upcoming
+            nonlocal upcoming
             model.load_state_dict(first_weights)
-            optimizer = self.make_optimizer(model.parameters())
             upcoming = cycle(batches)
 
         if compiled:

@@ -6,6 +6,7 @@ Each takes an exercise by number, name or file, and without one means the first 
 
 from __future__ import annotations
 
+import inspect
 import io
 import sys
 import textwrap
@@ -91,6 +92,7 @@ def check(
         exercise, backward = None, exercise
     if backward is None:
         return _check_file(book, exercise)
+    backward = inspect.unwrap(backward)  # marking reads its source
     chosen = (exercise is not None and book.find(exercise)) or book.answered_by(backward)
     result = attempt(chosen, backward)
     print(_feedback(chosen.name, result))

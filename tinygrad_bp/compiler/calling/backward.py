@@ -33,13 +33,13 @@ class Backward:
         outside = set(stand_ins)
 
         def step(node: Node, gradient: Any) -> list[tuple[Node, Any]]:
-            return [] if node in outside else node.send_back(gradient)
+            return [] if node in outside else trace.send_back(node, gradient)
 
         seeds = dict(zip(live.values(), self._seeds, strict=True))
         with no_grad(), np.errstate(all="ignore"):
             passed = backpropagate(seeds, step, outside.__contains__)
             found = {node: gradient for node, gradient in passed if node in outside}
-        self._gradients = [found[node] for node in stand_ins if node in found]
+        self._gradients = [trace.hold(found[node]) for node in stand_ins if node in found]
         self._results = list(live)
         self._dropped = [Dropped(gradient) for gradient in self._gradients]
         self._places = [place for place, node in enumerate(stand_ins) if node in found]

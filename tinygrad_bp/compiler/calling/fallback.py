@@ -8,7 +8,7 @@ import sys
 import traceback
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -48,17 +48,14 @@ class Fallback:
     def insist(self, error: Untraceable) -> None:
         """With `fullgraph`, raise; unless the call is at fault, and running it will say how."""
         if self.fullgraph and not isinstance(error, Crashed) and not _about_to_raise(error):
-            reason, (file, line) = error.reason, _place(error)
-            raise RuntimeError(
-                f"compile(fullgraph=True) cannot compile {self.name}: {reason} ({file}, line "
-                f"{line}). Move that out of the function, or leave fullgraph out to run it eagerly."
-            ) from None
+            self._raise(error)
 
     def warn(self, error: Untraceable) -> None:
-        """Give the reason, unless it has been given, and begin a pause."""
-        if not self.fullgraph:
-            self._pause = self._next_pause
-            self._next_pause = min(max(4, 4 * self._pause), LONGEST_PAUSE)
+        """After an eager call: give the reason, unless it has been given, and begin a pause."""
+        if self.fullgraph:
+            self._raise(error, " This call has run eagerly.")
+        self._pause = self._next_pause
+        self._next_pause = min(max(4, 4 * self._pause), LONGEST_PAUSE)
         reason = error.reason
         kind = reason.partition("(")[0] if isinstance(error, Crashed) else reason
         if kind not in self._said:
@@ -66,6 +63,14 @@ class Fallback:
             file, line = _place(error)
             message = f"compile: {self.name} runs eagerly, because {reason} ({file}, line {line})"
             warnings.warn_explicit(message, UserWarning, file, line)
+
+    def _raise(self, error: Untraceable, note: str = "") -> NoReturn:
+        file, line = _place(error)
+        raise RuntimeError(
+            f"compile(fullgraph=True) cannot compile {self.name}: {error.reason} ({file}, line "
+            f"{line}).{note} Move that out of the function, or leave fullgraph out to run it "
+            "eagerly."
+        ) from None
 
 
 def too_many_traces(function: Any, ints: list[dict[Any, int]]) -> Untraceable:

@@ -1,0 +1,3 @@
+"""Layers, losses, optimizers, data loading and saving."""
+
+CASES = {}

@@ -1,0 +1,3 @@
+"""Functions and methods of tensors, and random draws."""
+
+CASES = {}
