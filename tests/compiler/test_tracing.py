@@ -118,6 +118,12 @@ def test_a_branch_holds_only_while_it_goes_the_same_way():
     assert compiled(np.ones(3), 0.0) is None
 
 
+def test_a_comparison_of_numbers_is_pythons_own_bool():
+    compiled = Compiled(lambda x: [x * 2 if (x.item() > 0) is True else x], np.ones(1))
+    assert compiled(np.full(1, 3.0)) == [6]
+    assert compiled(np.full(1, -3.0)) is None
+
+
 @pytest.mark.parametrize("escape", [float, int, np.asarray, str, hash, lambda x: x.tolist()])
 def test_data_cannot_leave_for_python(escape):
     with pytest.raises(Untraceable, match="turns a tensor's numbers into"):

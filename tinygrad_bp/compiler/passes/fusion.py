@@ -16,6 +16,7 @@ from tinygrad_bp.compiler.native.loops import COSTS, SHARED_SIZE
 from tinygrad_bp.compiler.passes.buffers import ARENA, Statement, in_step
 
 MOST_STATEMENTS = 48  # in one group; larger ones take long to compile, and spill their registers
+SMALL = 64  # entries, up to which the loops cost less than a call to them
 
 
 class Group:
@@ -52,6 +53,12 @@ class Group:
         self.breaks |= breaks
         self.serial |= serial
         return True
+
+    def suits(self, statement: Statement) -> bool:
+        """Whether a statement gains from running along: it is small, or reads the same values."""
+        own = {view.node for each in self.statements for view in each.reads}
+        small = max(self.breaks, default=0) <= SMALL
+        return small or any(view.node in own for view in statement.reads)
 
     def shape(self) -> tuple[int, ...]:
         """The fewest nested loops along which every view has a steady stride."""
@@ -118,8 +125,10 @@ def _group_for(
 ) -> Group:
     first = max((group.rank for group, _ in followers), default=-1)
     closed = {group for group, along in followers if not along}
-    # Failing its first follower, the next to run will do: they often read the same values.
-    for rank in dict.fromkeys([first, len(found) - 1]):
+    ranks = [first]
+    if found and found[-1].suits(statement):
+        ranks.append(len(found) - 1)
+    for rank in ranks:
         passing = {group.rank for group, _ in followers} == {rank} and _cost(statement) == 1
         if rank >= 0 and found[rank] not in closed and found[rank].take(statement, passing):
             return found[rank]

@@ -91,6 +91,14 @@ def run(function: Callable[..., Any], lower: Lowering | None, /, *args: Any, **k
         return function(*shadows(args), **shadows(kwargs))
     if not varies([args, kwargs]):
         return on_constants(function, args, kwargs)
+    result = _traced(trace, function, lower, args, kwargs)
+    # No stand-in could pass for `is True`, so Python's bool is settled at once, like a branch.
+    return bool(result) if result.__class__ is bool else result
+
+
+def _traced(
+    trace: Trace, function: Callable[..., Any], lower: Lowering | None, args: Any, kwargs: Any
+) -> Any:
     result = trace.on_shadows(function, args, kwargs)
     if lower is not None and isinstance(result, NUMBERS):
         if not np.size(result):
