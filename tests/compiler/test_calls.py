@@ -433,7 +433,7 @@ def test_what_compile_takes(monkeypatch):
     monkeypatch.delitem(sys.modules, "tinygrad_bp.compiler.native")
     monkeypatch.delattr(tb.compiler, "native")
     monkeypatch.setitem(sys.modules, "llvmlite", None)
-    with pytest.raises(ImportError, match=r"pip install .*\[compile\]"):
+    with pytest.raises(ImportError, match="needs llvmlite.*pip install"):
         tb.compile(network)
 
 

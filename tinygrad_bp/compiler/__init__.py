@@ -2,8 +2,10 @@
 
 guards/    the survey of all that a call can reach, and the tests that it is unchanged
 tracing/   stand-ins for arrays, which turn a dry run into a graph of a few primitives
+graph.py   that graph
 passes/    from the graph to kernels and their memory
 native/    machine code
+program.py kernels and memory, ready to run
 calling/   the compiled function, which ties these together
 switch.py  turns it off while the checker or a drawing looks on
 """

@@ -11,6 +11,9 @@ driver.py       calls a program's kernels in turn
 threads.py      the workers that share a kernel's parts
 watch.py        tests that Python objects are as they were
 launch.py       a whole call: guards, arguments, kernels and effects
+shortcut.py     finds the arrays of the usual training step
+repeat.py       many steps in one call
+python.py       machine code as a built-in function, with CPython's API
 """
 
 from tinygrad_bp.extras import require

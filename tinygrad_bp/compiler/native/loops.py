@@ -106,11 +106,9 @@ class _Writer:
     def function(self) -> None:
         code, loops = self.code, self.loops
         pointers = [code.operand(number) for number in range(len(loops.operands))]
-        for value in loops.values:
-            if value.operation == "load" and not any(loops.operands[value.detail].strides):
-                self.steady[value.detail] = self.load(
-                    pointers[value.detail], loops.operands[value.detail], 1
-                )
+        for number in [value.detail for value in loops.values if value.operation == "load"]:
+            if not any(loops.operands[number].strides):
+                self.steady[number] = self.load(pointers[number], loops.operands[number], 1)
         self.passed = code.variable(BIT(1))
         self.nest(0, pointers)
         code.ret(code.select(code.load(self.passed), INT32(0), INT32(1)))
@@ -243,9 +241,8 @@ class _Writer:
 
     def combined(self, store: Store, a: Register, b: Register) -> Register:
         assert store.combine
-        return operations.compute(
-            self.code, store.combine, self.loops.values[store.value].dtype, a, b
-        )
+        dtype = self.loops.values[store.value].dtype
+        return operations.compute(self.code, store.combine, dtype, a, b)
 
     def neutral(self, store: Store, lanes: int) -> Register:
         assert store.combine
@@ -257,9 +254,8 @@ class _Writer:
         own = x.type.count
         if own == lanes:
             return x
-        return self.code.pick(
-            x, [min(lane, own) for lane in range(lanes)], self.neutral(store, own)
-        )
+        picks = [min(lane, own) for lane in range(lanes)]
+        return self.code.pick(x, picks, self.neutral(store, own))
 
     def folded(self, store: Store, x: Register) -> Register:
         """All the lanes of x combined in one."""

@@ -26,14 +26,12 @@ def lay_out(steps: Sequence[Step]) -> int:
         for buffer in temporary:
             if buffer in placed:
                 continue
-            old = next(
-                (old for old in dying if old in placed and _may_follow(step, old, buffer)), None
-            )
-            if old is None:
-                end = _place(buffer, gaps, end)
+            spent = [old for old in dying if old in placed and _may_follow(step, old, buffer)]
+            if spent:
+                buffer.start = spent[0].start
+                dying.remove(spent[0])
             else:
-                buffer.start = old.start
-                dying.remove(old)
+                end = _place(buffer, gaps, end)
             placed.add(buffer)
         for buffer in dying:
             _free(buffer, gaps)

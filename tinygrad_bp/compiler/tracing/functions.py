@@ -171,9 +171,8 @@ def _product(a: View, b: View, inner: int) -> View:
         first_column = a._replace(shape=(*a.shape[:-1], 1))
         a = primitives.laid_out(first_column, range(len(a.shape))).stretched(a.shape)
     product = dense(None, (*a.shape[:inner], 1, columns))
-    return product._replace(
-        node=primitives.contracted(a, b, product.stretched(a.shape), product.size)
-    )
+    node = primitives.contracted(a, b, product.stretched(a.shape), product.size)
+    return product._replace(node=node)
 
 
 def dot(result: Any, a: Any, b: Any) -> View | None:

@@ -140,13 +140,8 @@ def added_to_part(a: View, b: View) -> View | None:
         (part,) = node.assignments
         adds = part.combine == "add" or (part.combine is None and part.shifts is None)
         few = part.operation == "copy" and part.target.size < node.size
-        if (
-            adds
-            and few
-            and total.covers_node()
-            and sparse.covers_node()
-            and total.walks_like(sparse)
-        ):
+        alike = total.covers_node() and sparse.covers_node() and total.walks_like(sparse)
+        if adds and few and alike:
             summed = computed(node.size, node.dtype, total.node, part._replace(combine="add"))
             return total._replace(node=summed)
     return None
@@ -175,10 +170,9 @@ def reduced(view: View, axes: Collection[int], combine: str) -> View:
     folded = [axis in axes for axis in order if view.shape[axis] > 1]
     in_one_run = folded == sorted(folded)
     base = None if in_one_run else filled(identity(combine, view.dtype), view.dtype, result.size)
-    assignment = _in_order(
-        Assignment("copy", (view,), result.stretched(view.shape), combine), order
-    )
-    return result._replace(node=computed(result.size, view.dtype, base, assignment))
+    assignment = Assignment("copy", (view,), result.stretched(view.shape), combine)
+    node = computed(result.size, view.dtype, base, _in_order(assignment, order))
+    return result._replace(node=node)
 
 
 def written(

@@ -40,9 +40,8 @@ class Trace:
         array = np.asarray(given)
         block = Memory(array)
         start, entries = block.locate(array).offset, block.entries().copy()
-        shadow = as_strided(
-            entries[start:], array.shape, array.strides, writeable=array.flags.writeable
-        )
+        writeable = array.flags.writeable
+        shadow = as_strided(entries[start:], array.shape, array.strides, writeable=writeable)
         is_data = isinstance(given, np.ndarray)
         node = Input(entries.size, primitives.storable(array.dtype), start, from_data=is_data)
         memory = Memory(shadow, node)

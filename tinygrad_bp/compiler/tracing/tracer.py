@@ -47,11 +47,8 @@ def _operator(function: Callable[..., Any], ufunc: np.ufunc, swapped: bool = Fal
         operands = operands[::-1] if swapped else operands
         lower = functools.partial(functions.elementwise, ufunc)
         result = dispatch.run(function, lower, *operands)
-        if (
-            type(result) is Tracer
-            and type(result.shadow) is float
-            and ufunc in (np.divide, np.power)
-        ):
+        is_float = type(result) is Tracer and type(result.shadow) is float
+        if is_float and ufunc in (np.divide, np.power):
             mode.tracer.check(np.isfinite(result))  # where Python would raise
         return result
 

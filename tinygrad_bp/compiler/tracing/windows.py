@@ -153,6 +153,5 @@ def put_pixels(result: Any, values: Any, pixels: Any, image: Lengths) -> View:
     images = dense(zeros, result.shape, _batch_last(result.ndim))
     first_pixels = View(zeros, values.shape, (*images.strides[:2], *[0] * len(image)))
     shifts = indexing.within(pixels, int(np.prod(image))) * len(values)
-    return images._replace(
-        node=primitives.written(first_pixels, _images(values), "add", view_of(shifts))
-    )
+    node = primitives.written(first_pixels, _images(values), "add", view_of(shifts))
+    return images._replace(node=node)
