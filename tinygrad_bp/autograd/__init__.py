@@ -5,11 +5,10 @@ from typing import TYPE_CHECKING
 from tinygrad_bp.autograd import functional
 from tinygrad_bp.autograd.anomaly import detect_anomaly, set_detect_anomaly
 from tinygrad_bp.autograd.function import Function
-from tinygrad_bp.autograd.gradient_checks import gradcheck, gradgradcheck
 from tinygrad_bp.autograd.variable import Variable
 from tinygrad_bp.engine import enable_grad, no_grad, set_grad_enabled
 from tinygrad_bp.value.gradients import backward, grad
-from tinygrad_bp.value.missing import lacks
+from tinygrad_bp.value.missing import on_first_use
 
 __all__ = [
     "Function",
@@ -26,5 +25,9 @@ __all__ = [
     "set_grad_enabled",
 ]
 
-if not TYPE_CHECKING:
-    __getattr__ = lacks(__name__)
+if TYPE_CHECKING:
+    from tinygrad_bp.autograd.gradient_checks import gradcheck, gradgradcheck
+else:
+    __getattr__, __dir__ = on_first_use(
+        globals(), {"gradient_checks": ["gradcheck", "gradgradcheck"]}
+    )

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+__all__ = ["device", "get_default_device", "set_default_device"]
+
 
 class device:
     """A device's name, such as "cpu". Any can be named, but only the CPU holds tensors."""

@@ -10,6 +10,21 @@ import numpy as np
 
 from tinygrad_bp.value.missing import refuse_pytorch
 
+__all__ = [
+    "dtype",
+    "float16",
+    "float32",
+    "float64",
+    "uint8",
+    "int8",
+    "int16",
+    "int32",
+    "int64",
+    "bool",
+    "get_default_dtype",
+    "set_default_dtype",
+]
+
 _BY_NUMPY_DTYPE: dict[np.dtype[Any], dtype] = {}
 
 

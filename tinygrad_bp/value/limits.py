@@ -6,6 +6,8 @@ import numpy as np
 
 from tinygrad_bp.value.dtypes import numpy_dtype
 
+__all__ = ["finfo", "iinfo"]
+
 
 class finfo:
     """The limits of a floating-point dtype, as Python floats; by default, of the default one."""

@@ -2,6 +2,8 @@
 
 from typing import Any, Literal
 
+__all__ = ["contiguous_format", "preserve_format"]
+
 preserve_format = "torch.preserve_format"
 contiguous_format = "torch.contiguous_format"
 

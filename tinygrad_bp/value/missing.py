@@ -1,7 +1,8 @@
-"""Where a PyTorch program meets our limits: a name that we lack, or an object of the real one."""
+"""What is not there: a name that we lack or have yet to load, or an object of the real PyTorch."""
 
+import importlib
 from collections.abc import Callable
-from typing import NoReturn
+from typing import Any, NoReturn
 
 
 def lacks(owner: str) -> Callable[[str], NoReturn]:
@@ -17,6 +18,30 @@ def lacks(owner: str) -> Callable[[str], NoReturn]:
         raise AttributeError(message)
 
     return refuse
+
+
+def on_first_use(
+    namespace: dict[str, Any], parts: dict[str, list[str]]
+) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """A package's `__getattr__` and `__dir__`, for submodules and the names that each gives it."""
+    package = namespace["__name__"]
+    homes = {name: part for part, names in parts.items() for name in names}
+    submodules = {part.partition(".")[0] for part in parts}
+
+    def list_names() -> list[str]:
+        return sorted({*namespace, *homes, *submodules})
+
+    def load(name: str) -> Any:
+        if name in submodules:
+            return importlib.import_module(f"{package}.{name}")
+        if name in homes:
+            namespace[name] = getattr(importlib.import_module(f"{package}.{homes[name]}"), name)
+            return namespace[name]
+        if name == "__all__":  # `import *` asks
+            return [name for name in list_names() if not name.startswith("_")]
+        lacks(package)(name)
+
+    return load, list_names
 
 
 def refuse_pytorch(thing: object) -> None:
