@@ -12,6 +12,27 @@ import numpy as np
 
 import tinygrad_bp as tb
 
+# The words by which a reader knows each kind of mistake. A sentence is of the first kind it fits.
+KINDS = {
+    "early update": r"too early|already updated|updated (before|first)",
+    "swapped": r"swapped",
+    "softmax diagonal": r"diagonal",
+    "constant statistics": r"(mean|variance|statistics).* constants?",
+    "repeated indices": r"repeated",
+    "transposed": r"transpos",
+    "activation twice": r"applied twice",
+    "z for a": r"slope.* (fed|given) ",
+    "missing slope": r"slope.* (left out|missing)",
+    "slope formula": r"slope.* wrong|wrong slope",
+    "bias axes": r"\bax[ei]s\b",
+    "missing sum": r"\bsum\b.*(next layer|missing|left out)|(first|last) (delta|unit)",
+    "overwritten": r"overwrit",
+    "dropped term": r"\bterm\b",
+    "1/N": r"1/N|divided by N",
+    "sign": r"\bsign\b|negated",
+    "factor": r"factor|times too",
+}
+
 HELPERS = """\
 def sigmoid(t):
     return 1.0 / (1.0 + np.exp(-t))

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from tests import learner_programs as programs
-from tests.test_check_planted import KINDS
+from tests.planted_networks import KINDS
 
 # The program, its slip, a pattern for the first wrong gradient, and the kind of mistake.
 SLIPS = [

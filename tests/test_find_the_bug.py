@@ -4,7 +4,7 @@ import re
 
 import tinygrad_bp as tb
 from examples import find_the_bug
-from tests.test_check_planted import KINDS
+from tests.planted_networks import KINDS
 
 
 def test_each_report_leads_to_the_next_bug():

@@ -5,28 +5,8 @@ from functools import cache
 
 import pytest
 
-from tests.planted_networks import differing, planted
+from tests.planted_networks import KINDS, differing, planted
 
-# The words by which a reader knows each kind of mistake. A sentence is of the first kind it fits.
-KINDS = {
-    "early update": r"too early|already updated|updated (before|first)",
-    "swapped": r"swapped",
-    "softmax diagonal": r"diagonal",
-    "constant statistics": r"(mean|variance|statistics).* constants?",
-    "repeated indices": r"repeated",
-    "transposed": r"transpos",
-    "activation twice": r"applied twice",
-    "z for a": r"slope.* (fed|given) ",
-    "missing slope": r"slope.* (left out|missing)",
-    "slope formula": r"slope.* wrong|wrong slope",
-    "bias axes": r"\bax[ei]s\b",
-    "missing sum": r"\bsum\b.*(next layer|missing|left out)|(first|last) (delta|unit)",
-    "overwritten": r"overwrit",
-    "dropped term": r"\bterm\b",
-    "1/N": r"1/N|divided by N",
-    "sign": r"\bsign\b|negated",
-    "factor": r"factor|times too",
-}
 CASES = list(enumerate(list(KINDS) * 4))
 
 

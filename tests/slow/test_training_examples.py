@@ -1,4 +1,4 @@
-"""The examples show what they say they show. test_xor.py runs the XOR example."""
+"""The examples show what they say they show. tests/test_xor.py runs the XOR example."""
 
 import re
 import subprocess
@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
+EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
 def run(name, folder, pictures):
