@@ -48,15 +48,20 @@ def train(model, images, labels):
     """Train for a fixed number of epochs, so that the test images have no say in when to stop."""
     optimizer = optim.Adam(model.parameters(), lr=0.005)
     schedule = optim.lr_scheduler.CosineAnnealingLR(optimizer, T_max=EPOCHS)
+
+    @tb.compile  # the whole step becomes machine code; without this line it runs in NumPy
+    def step(x, y):
+        optimizer.zero_grad()
+        # Smoothed labels stop the network from growing ever surer of images that it knows.
+        loss = F.cross_entropy(model(x), y, label_smoothing=0.1)
+        loss.backward()
+        optimizer.step()
+        return loss
+
     for epoch in range(1, EPOCHS + 1):
         total = 0.0
         for rows in tb.randperm(len(images)).split(BATCH):
-            optimizer.zero_grad()
-            # Smoothed labels stop the network from growing ever surer of images that it knows.
-            loss = F.cross_entropy(model(images[rows]), labels[rows], label_smoothing=0.1)
-            loss.backward()
-            optimizer.step()
-            total += loss.item() * len(rows)
+            total += step(images[rows], labels[rows]).item() * len(rows)
         schedule.step()
         print(f"epoch {epoch:2}  loss {total / len(images):.4f}")
 
