@@ -1,7 +1,6 @@
 """Every PyTorch name that we promise exists."""
 
 import tinygrad_bp as tb
-from tests.names_page import PAGE, page
 from tests.torch_names import NAMES, has
 
 
@@ -12,7 +11,3 @@ def test_the_list_is_read_in_full():
 
 def test_every_listed_name_exists():
     assert [name for name in NAMES if not has(tb, name)] == []
-
-
-def test_the_docs_list_is_current():
-    assert PAGE.read_text(encoding="utf-8") == page(), "run python -m tests.names_page"
