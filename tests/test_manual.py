@@ -1,10 +1,13 @@
 """The manual is true: its code runs and prints what it shows, and all that it names exists."""
 
+import doctest
 import re
 import tomllib
 
+import numpy as np
 import pytest
 
+import tinygrad_bp as tb
 from docs import reference
 from tests.manual import PAGES, ROOT, blocks, commands, follow, is_run, prose
 
@@ -88,6 +91,21 @@ def test_its_links_resolve(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", prose(target), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+
+
+def test_each_symptom_in_quotes_is_in_the_message_below_it():
+    faq = (ROOT / "docs" / "faq.md").read_text("utf-8")
+    symptoms = re.findall(r'^### "(.*?)"\n.*?```text\n(.*?)```', faq, re.DOTALL | re.MULTILINE)
+    assert symptoms
+    assert [words for words, message in symptoms if words not in message] == []
+
+
+def test_the_examples_in_the_reference_give_what_they_show():
+    text = "\n".join(block.code for block in blocks(ROOT / "docs" / "api.md"))
+    names = {name: getattr(tb, name) for name in reference.public_names(tb)} | {"np": np}
+    examples = doctest.DocTestParser().get_doctest(text, names, "api.md", None, 0)
+    results = doctest.DocTestRunner(verbose=False).run(examples)
+    assert results.attempted and not results.failed
 
 
 def test_the_readme_leads_to_every_page():
