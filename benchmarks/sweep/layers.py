@@ -97,6 +97,17 @@ def self_attention(lib, large):
     return lib.nn.MultiheadAttention(36, 3, batch_first=True), x, x, x
 
 
+def block(norm, *arguments):
+    """A stage of a CNN, in which each layer gets the layout that the one before it leaves."""
+
+    def make(lib, large):
+        nn = lib.nn
+        layers = nn.Conv2d(12, 22, 1), getattr(nn, norm)(*arguments), nn.GELU(), nn.MaxPool2d(2)
+        return nn.Sequential(*layers), normal(lib, IMAGES[large])
+
+    return make
+
+
 PLAIN = "ReLU ReLU6 LeakyReLU ELU GELU SiLU Sigmoid Tanh Hardtanh Softplus Softsign LogSigmoid"
 LAYERS = {kind: layer(ROWS, kind) for kind in [*PLAIN.split(), "Dropout", "Identity"]} | {
     "GELU, tanh": layer(ROWS, "GELU", "tanh"),
@@ -135,6 +146,8 @@ LAYERS = {kind: layer(ROWS, kind) for kind in [*PLAIN.split(), "Dropout", "Ident
     "BatchNorm2d": layer(IMAGES, "BatchNorm2d", 12),
     "BatchNorm2d, eval": layer(IMAGES, "BatchNorm2d", 12, training=False),
     "GroupNorm": layer(IMAGES, "GroupNorm", 3, 12),
+    "BatchNorm2d in a CNN": block("BatchNorm2d", 22),
+    "GroupNorm in a CNN": block("GroupNorm", 2, 22),
     "LayerNorm": layer(ROWS, "LayerNorm", ...),
     "LayerNorm on sequences": layer(SEQUENCES, "LayerNorm", ...),
     "RMSNorm": layer(ROWS, "RMSNorm", ...),

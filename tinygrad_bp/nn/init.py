@@ -156,8 +156,10 @@ def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with ones on the diagonal and zeros elsewhere."""
     if _checked(tensor).ndim != 2:
         raise ValueError(f"eye_ needs a matrix, but got shape {tuple(tensor.shape)}.")
+    diagonal = np.arange(min(tensor.shape))
     with no_grad():
-        return tensor.copy_(np.eye(tensor.shape[0], tensor.shape[1]))
+        tensor.zero_()[diagonal, diagonal] = 1
+    return tensor
 
 
 # The names that older programs use.

@@ -7,24 +7,38 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_bp.engine import JointOp, Op
+from tinygrad_bp.ops.blocks import in_blocks
 from tinygrad_bp.ops.elementwise import curve, expm1, log1p, relu, sigmoid
-from tinygrad_bp.ops.gaussian import BLOCK, normal
+from tinygrad_bp.ops.gaussian import normal
 from tinygrad_bp.ops.selection import gate, where
 
 
 def _leaky_relu(x: Any, slope: float) -> Any:
-    return np.maximum(x, x * slope) if 0 < slope <= 1 else where(x > 0, x, x * slope)
+    if type(x) is np.ndarray and x.ndim and 0 < slope <= 1:
+        scaled = x * slope
+        return np.maximum(x, scaled, out=scaled)
+    return where(x > 0, x, x * slope)
 
 
-leaky_relu = curve(
-    "leaky_relu",
-    _leaky_relu,
-    lambda g, y, x, slope: where(x > 0, g, g * slope),
-    reads="x",
-)
+def _leaky_relu_rule(g: Any, y: Any, x: Any, slope: float) -> Any:
+    if type(g) is type(x) is np.ndarray and x.size > 512 and 0 < slope <= 1:
+        slopes = (x > 0).astype(x.dtype)
+        return np.multiply(g, slopes.clip(slope, 1, out=slopes), out=slopes)
+    return where(x > 0, g, g * slope)
+
+
+@in_blocks
+def _elu(x: Any, alpha: float) -> Any:
+    if type(x) is not np.ndarray or x.dtype != np.float32:
+        return where(x > 0, x, alpha * expm1(x))
+    half = np.tanh(x.clip(-np.inf, 0) * 0.5)  # NumPy's tanh is five times as fast as its expm1
+    return x.clip(0, np.inf) + half * (2 * alpha) / (1 - half)
+
+
+leaky_relu = curve("leaky_relu", _leaky_relu, _leaky_relu_rule, reads="x")
 elu = curve(
     "elu",
-    lambda x, alpha: where(x > 0, x, alpha * expm1(x)),
+    _elu,
     lambda g, y, x, alpha: where(x > 0, g, g * alpha * np.exp(gate(x, x <= 0))),
     reads="x",
 )
@@ -41,6 +55,7 @@ def _log_one_plus_exp(x: Any) -> Any:
     return relu(x) + log1p(np.exp(-np.abs(x)))  # in which nothing can overflow
 
 
+@in_blocks
 def _softplus(x: Any, beta: float, threshold: float) -> Any:
     scaled = x * beta
     return where(scaled > threshold, x, _log_one_plus_exp(scaled) / beta)
@@ -53,46 +68,41 @@ softplus = curve(
     reads="x",
 )
 log_sigmoid = curve(
-    "log_sigmoid", lambda x: -_log_one_plus_exp(-x), lambda g, y, x: g * sigmoid(-x), reads="x"
+    "log_sigmoid",
+    in_blocks(lambda x: -_log_one_plus_exp(-x)),
+    lambda g, y, x: g * sigmoid(-x),
+    reads="x",
 )
 
 
 class SelfGated(NamedTuple):
     """The records of x · share(x), where the share rises from 0 to 1."""
 
-    plain: Op  # for Scalars
-    fused: Op  # for Tensors: it finds the slope while the share is at hand, and keeps it
+    plain: Op  # for Scalars, and where no gradient is wanted
+    fused: Op  # it finds the slope while the share is at hand, and keeps it
 
 
-def _self_gated(name: str, share_and_rise: Callable[[Any], tuple[Any, Any]]) -> SelfGated:
+def _self_gated(
+    name: str, share_of: Callable[[Any], Any], share_and_rise: Callable[[Any], tuple[Any, Any]]
+) -> SelfGated:
     """`share_and_rise` gives the share and its derivative."""
 
+    def value(x: Any) -> Any:
+        if _is_half(x):
+            return value(x.astype(np.float32)).astype(x.dtype)
+        return x * share_of(x)
+
     def value_and_slope(x: Any) -> tuple[Any, Any]:
+        if _is_half(x):
+            value, slope = value_and_slope(x.astype(np.float32))
+            return value.astype(x.dtype), slope.astype(x.dtype)
         share, rise = share_and_rise(x)
         return x * share, share + x * rise
 
-    def in_blocks(x: Any) -> tuple[Any, Any]:
-        if type(x) is np.ndarray and x.dtype == np.float16:  # too narrow for the steps between
-            value, slope = in_blocks(x.astype(np.float32))
-            return value.astype(x.dtype), slope.astype(x.dtype)
-        if type(x) is not np.ndarray or x.size <= BLOCK:
-            return value_and_slope(x)
-        flat = x.reshape(-1)
-        value, slope = np.empty_like(flat), np.empty_like(flat)
-        for start in range(0, flat.size, BLOCK):
-            block = slice(start, start + BLOCK)
-            share, rise = share_and_rise(flat[block])
-            np.multiply(flat[block], share, out=value[block])
-            rise *= flat[block]
-            np.add(share, rise, out=slope[block])
-        return value.reshape(x.shape), slope.reshape(x.shape)
-
-    plain = curve(
-        name, lambda x: value_and_slope(x)[0], lambda g, y, x: g * value_and_slope(x)[1], reads="x"
-    )
+    plain = curve(name, in_blocks(value), lambda g, y, x: g * value_and_slope(x)[1], reads="x")
     fused = JointOp(
         name,
-        in_blocks,
+        in_blocks(value_and_slope, results=2),
         lambda g, y, x, needed, kept: [g * kept],
         keeps=True,
         reads="",
@@ -102,20 +112,30 @@ def _self_gated(name: str, share_and_rise: Callable[[Any], tuple[Any, Any]]) -> 
     return SelfGated(plain, fused)
 
 
+def _is_half(x: Any) -> bool:
+    """Whether x is float16, which is too narrow for the steps on the way."""
+    return type(x) is np.ndarray and x.dtype == np.float16
+
+
 def _logistic(x: Any) -> tuple[Any, Any]:
     share = sigmoid(x)
     return share, share * (1 - share)
 
 
+# GELU's approximation (1 + tanh(u)) / 2 is sigmoid(2u), and exp is cheaper than tanh.
+_LINEAR = 2 * math.sqrt(2 / math.pi)
+_CUBIC = 0.044715 * _LINEAR
+
+
+def _twice_u(x: Any) -> Any:
+    return x * (_LINEAR + _CUBIC * (x * x))
+
+
 def _nearly_normal(x: Any) -> tuple[Any, Any]:
-    # (1 + tanh(u)) / 2 is sigmoid(2u), and exp is cheaper than tanh.
-    linear = 2 * math.sqrt(2 / math.pi)
-    cubic = 0.044715 * linear
-    squared = x * x
-    share, rise = _logistic(x * (linear + cubic * squared))
-    return share, rise * (linear + 3 * cubic * squared)
+    share, rise = _logistic(_twice_u(x))
+    return share, rise * (_LINEAR + 3 * _CUBIC * (x * x))
 
 
-gelu = _self_gated("gelu", normal)
-tanh_gelu = _self_gated("gelu", _nearly_normal)
-silu = _self_gated("silu", _logistic)
+gelu = _self_gated("gelu", lambda x: normal(x)[0], normal)
+tanh_gelu = _self_gated("gelu", lambda x: sigmoid(_twice_u(x)), _nearly_normal)
+silu = _self_gated("silu", sigmoid, _logistic)

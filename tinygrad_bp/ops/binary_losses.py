@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import Op
-from tinygrad_bp.ops.elementwise import sigmoid
+from tinygrad_bp.ops.blocks import in_blocks
+from tinygrad_bp.ops.elementwise import log1p, sigmoid
 from tinygrad_bp.ops.selection import gate
 
 
@@ -14,7 +15,7 @@ def _log(x: Any) -> Any:
 
 
 def _log_of_rest(p: Any) -> Any:
-    return np.maximum(np.log1p(-p), -100)
+    return np.maximum(log1p(-p), -100)
 
 
 from_probability = Op(
@@ -28,10 +29,11 @@ from_probability = Op(
 )
 
 
+@in_blocks
 def _from_logit(x: Any, t: Any) -> Any:
     # Far from 0 the loss is a straight line. Where that is flat, even an infinite x costs nothing.
     slope = (x > 0) - t
-    return gate(x * slope, slope != 0) + np.log1p(np.exp(-np.abs(x)))
+    return gate(x * slope, slope != 0) + log1p(np.exp(-np.abs(x)))
 
 
 from_logit = Op(

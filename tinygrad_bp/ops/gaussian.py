@@ -10,10 +10,8 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_bp.ops.blocks import in_blocks
 from tinygrad_bp.ops.elementwise import curve
-
-# Entries worked on at a time, so that a kernel's temporary arrays stay in the cache.
-BLOCK = 16384
 
 # A grid's reach on each side of 0, past which the function is flat, and its points per unit.
 _ERF_GRID = (6, 256)
@@ -27,12 +25,14 @@ def _points(reach: int, density: int) -> Any:
 def _locate(x: Any, reach: int, density: int) -> tuple[Any, Any]:
     """The index of each entry's nearest grid point, and the step from there to the entry."""
     step = x.clip(-reach, reach)
-    nearest = step * density
-    np.rint(nearest, out=nearest)
-    index = (nearest + reach * density).astype(np.int32).astype(np.intp)  # faster in two steps
-    nearest *= 1 / density
+    # Floats from `base` up lie 1 / density apart. So adding it rounds to the grid, and the last
+    # bits of the sum count the grid's points.
+    base = 2 ** np.finfo(x.dtype).nmant / density
+    nearest = step + (base + reach)
+    index = nearest.view(f"i{x.itemsize}") & 0xFFFF
+    nearest -= base + reach
     step -= nearest
-    return index, step  # a NaN gets a wild index, for `take` to clip, and stays in the step
+    return index.astype(np.intp), step  # a NaN gets any index, and stays in the step
 
 
 @functools.cache
@@ -45,19 +45,18 @@ def _erf_series(dtype: Any) -> Any:
     return np.array(rows, dtype)
 
 
+@in_blocks
 def _erf(x: Any) -> Any:
     if np.ndim(x) == 0:
         return np.asarray(x).dtype.type(math.erf(x))
-    flat = x.reshape(-1).astype(np.promote_types(x.dtype, np.float32), copy=False)
-    *lower, highest = _erf_series(flat.dtype)
-    result = np.empty_like(flat)
-    for start in range(0, flat.size, BLOCK):
-        index, step = _locate(flat[start : start + BLOCK], *_ERF_GRID)
-        total = highest.take(index, mode="clip", out=result[start : start + BLOCK])
-        for coefficients in reversed(lower):
-            total *= step
-            total += coefficients.take(index, mode="clip")
-    return result.astype(x.dtype, copy=False).reshape(x.shape)
+    wide = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
+    *lower, highest = _erf_series(wide.dtype)
+    index, step = _locate(wide, *_ERF_GRID)
+    total = highest.take(index, mode="clip")
+    for coefficients in reversed(lower):
+        total *= step
+        total += coefficients.take(index, mode="clip")
+    return total.astype(x.dtype, copy=False)
 
 
 erf = curve("erf", _erf, lambda g, y, x: g * (2 / math.sqrt(math.pi)) * np.exp(-x * x), reads="x")

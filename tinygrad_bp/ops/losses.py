@@ -5,8 +5,12 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import JointOp, Op
+from tinygrad_bp.ops.activations import hardtanh
+from tinygrad_bp.ops.blocks import in_blocks
 from tinygrad_bp.ops.constants import constant
+from tinygrad_bp.ops.indexing import Index, spread
 from tinygrad_bp.ops.products import dot
+from tinygrad_bp.ops.selection import gate
 
 
 def _squared_error(a: Any, b: Any, scale: float) -> Any:
@@ -23,6 +27,37 @@ squared_error = Op(
     reads="a b",
     dtypes="float",
     formula=("g * 2 * scale * (a - b)", "g * 2 * scale * (b - a)"),
+)
+
+
+@in_blocks
+def _huber(error: Any, delta: float) -> Any:
+    slope = np.clip(error, -delta, delta)
+    return slope * (error - slope * 0.5)
+
+
+# error² / 2 up to ±delta, and from there on a straight line
+huber = Op(
+    "huber",
+    _huber,
+    lambda g, y, error, delta: g * hardtanh(error, low=-delta, high=delta),
+    reads="error",
+    elementwise=True,
+    dtypes="float",
+)
+
+
+def _negative_picks_rule(g: Any, y: Any, x: Any, index: Index, counts: Any) -> Any:
+    return spread(gate(-g, counts), index=index, shape=x.shape)
+
+
+# −x[index] where `counts` holds, and 0 elsewhere
+negative_picks = Op(
+    "nll_loss",
+    lambda x, index, counts: gate(-x[index], counts),
+    _negative_picks_rule,
+    reads="",
+    formula="-g * one_hot(labels)",
 )
 
 

@@ -3,7 +3,7 @@
 import warnings
 from typing import Any
 
-from tinygrad_bp.engine import Op
+from tinygrad_bp.engine import Op, mode
 from tinygrad_bp.ops import activations
 from tinygrad_bp.ops import elementwise as ops
 from tinygrad_bp.value import Tensor
@@ -56,13 +56,12 @@ def gelu(input: V, approximate: str = "none") -> V:
     if approximate not in ("none", "tanh"):
         raise RuntimeError(f'gelu takes approximate="none" or "tanh", not {approximate!r}')
     records = activations.gelu if approximate == "none" else activations.tanh_gelu
-    return apply(records.fused if isinstance(input, Tensor) else records.plain, input)
+    return apply(_record_for(input, records), input)
 
 
 def silu(input: V, inplace: bool = False) -> V:
     """input · sigmoid(input), also called swish."""
-    records = activations.silu
-    return _activate(records.fused if isinstance(input, Tensor) else records.plain, input, inplace)
+    return _activate(_record_for(input, activations.silu), input, inplace)
 
 
 def softplus(input: V, beta: float = 1.0, threshold: float = 20.0) -> V:
@@ -107,6 +106,11 @@ def _implicit_dim(input: Tensor, stacklevel: int) -> int:
     message = f"softmax was given no dim, and takes dim={dim}. Write the one that you mean."
     warnings.warn(message, stacklevel=stacklevel)
     return dim
+
+
+def _record_for(input: Any, records: activations.SelfGated) -> Op:
+    wants_slope = isinstance(input, Tensor) and mode.recording and input.requires_grad
+    return records.fused if wants_slope else records.plain
 
 
 def _activate(op: Op, input: V, inplace: bool, **options: float) -> V:

@@ -1,14 +1,15 @@
 """Losses on class scores."""
 
+import functools
 from typing import Any
 
 import numpy as np
 
 from tinygrad_bp.nn.functional.reduction import chosen_reduction, fused_scale, reduced
 from tinygrad_bp.ops import losses
-from tinygrad_bp.ops.indexing import all_below
+from tinygrad_bp.ops.indexing import all_below, first_outside
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import apply
+from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.functions.arithmetic import where
 from tinygrad_bp.value.grad_fn import named
 
@@ -58,9 +59,6 @@ def nll_loss(
     """−input[target], where `input` holds log-probabilities; otherwise like `cross_entropy`."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     scores, labels = Tensor._of(input), Tensor._of(target)
-    if weight is None and _is_plain(scores, labels, ignore_index):
-        picked = scores[np.arange(len(scores)), labels]
-        return named(-reduced(picked, reduction), "NllLossBackward0")
     return _against_labels("nll_loss", scores, labels, weight, ignore_index, reduction)
 
 
@@ -114,22 +112,33 @@ def _against_labels(
     smoothing: float = 0.0,
 ) -> Tensor:
     axis = _class_axis(log_probabilities)
-    _check_labels(loss, log_probabilities, target, ignore_index)
-    counts = target.long() != ignore_index
-    labels = where(counts, target.long(), 0)
+    labels, counts = _checked_labels(loss, log_probabilities, target, ignore_index)
+    samples = _places(labels.shape)
+    index = (*samples[:axis], labels, *samples[axis:])
 
     weighted = _weighted(log_probabilities, weight)
-    gains = weighted.gather(axis, labels.unsqueeze(axis)).squeeze(axis)
+    each = apply(losses.negative_picks, weighted, index=index, counts=counts)
     if smoothing:
-        gains = gains * (1 - smoothing) + weighted.mean(axis) * smoothing
-    each: Tensor = where(counts, -gains, 0)
+        each = each * (1 - smoothing) - where(wrap(counts), weighted.mean(axis), 0) * smoothing
     if reduction != "mean":
         return named(reduced(each, reduction), "NllLossBackward0")
-    total: Tensor = (counts if weight is None else weight[labels] * counts).sum()
-    return named(each.sum() / total, "NllLossBackward0")
+    if weight is None:
+        total = wrap(counts.sum(dtype=np.promote_types(each._array.dtype, np.float32)))
+    else:
+        total = (weight[wrap(labels)] * wrap(counts)).sum()
+    return named((each.sum() / total).to(each.dtype), "NllLossBackward0")
 
 
-def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) -> None:
+@functools.lru_cache(maxsize=16)
+def _places(shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """The index that names every entry of this shape."""
+    return np.indices(shape, sparse=True)
+
+
+def _checked_labels(
+    loss: str, scores: Tensor, target: Tensor, ignore_index: int
+) -> tuple[Any, Any]:
+    """The labels, with 0 for those to ignore, and which of them count."""
     shape = list(scores.shape)
     classes = shape.pop(_class_axis(scores))
     if target.shape != tuple(shape):
@@ -143,12 +152,14 @@ def _check_labels(loss: str, scores: Tensor, target: Tensor, ignore_index: int) 
             f"{loss} expects class numbers as integers, not {target.dtype}; use target.long()"
         )
     labels = target._array.astype(np.int64)
-    wrong = ((labels < 0) | (labels >= classes)) & (labels != ignore_index)
-    if wrong.any():
+    counts = labels != ignore_index
+    labels *= counts
+    if not all_below(labels, classes):
         raise IndexError(
-            f"{loss} got the label {labels[wrong][0]}, which is out of bounds: with {classes} "
-            f"scores for each sample, the classes are 0 to {classes - 1}"
+            f"{loss} got the label {first_outside(labels, classes)}, which is out of bounds: with "
+            f"{classes} scores for each sample, the classes are 0 to {classes - 1}"
         )
+    return labels, counts
 
 
 __all__ = ["cross_entropy", "nll_loss"]

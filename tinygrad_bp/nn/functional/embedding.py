@@ -65,7 +65,11 @@ def one_hot(input: Tensor, num_classes: int = -1) -> Tensor:
             f"num_classes={num_classes}. Number the classes from 0, and make num_classes one more "
             "than the largest."
         )
-    return wrap((classes[..., None] == np.arange(num_classes)).astype(np.int64))
+    if type(classes) is not np.ndarray:  # being traced, and machine code is quick to compare
+        return wrap((classes[..., None] == np.arange(num_classes)).astype(np.int64))
+    rows = np.zeros((*classes.shape, num_classes), np.int64)
+    rows.put(np.arange(0, rows.size, num_classes) + classes.ravel(), 1)
+    return wrap(rows)
 
 
 def padding_row(padding_idx: int | None, count: int) -> int | None:

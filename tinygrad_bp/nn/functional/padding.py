@@ -3,12 +3,10 @@
 import operator
 from collections.abc import Sequence
 
-import numpy as np
-
+from tinygrad_bp.ops import borders
 from tinygrad_bp.ops import padding as ops
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply
-from tinygrad_bp.value.functions.shapes import cat
 from tinygrad_bp.value.grad_fn import named
 
 _BACKWARD_NAMES = {
@@ -43,8 +41,8 @@ def pad(
         if length + cropped < 0:
             raise RuntimeError(f"{problem}, which crops more than a length of {length} has")
 
+    widths = ((0, 0),) * first + tuple(pairs)
     if mode == "constant":
-        widths = ((0, 0),) * first + tuple(pairs)
         fill = value.item() if isinstance(value, Tensor) else value or 0
         return named(apply(ops.pad, x, widths=widths, value=fill), "ConstantPadNdBackward0")
     if mode not in _BACKWARD_NAMES:
@@ -55,39 +53,29 @@ def pad(
         raise RuntimeError(f"pad takes a value only with mode='constant', not with {mode!r}")
     if not pairs:
         return x.clone()
-    for axis, (before, after) in enumerate(pairs, first):
-        x = _extend(problem, x, axis, before, after, mode)
-    return named(x, _BACKWARD_NAMES[mode].format(len(pairs)))
+    return named(_with_copies(problem, x, widths, mode), _BACKWARD_NAMES[mode].format(len(pairs)))
 
 
-def _extend(problem: str, x: Tensor, axis: int, before: int, after: int, mode: str) -> Tensor:
-    """Pad one dimension with copies of its own entries."""
-    leading = (slice(None),) * axis
-    length = x.shape[axis]
-    kept = slice(max(-before, 0), max(length + min(after, 0), 0))
-    if mode == "circular":  # what wraps around is what cropping has left
-        start, length = kept.start, max(kept.stop - kept.start, 0)
-        outside = np.arange(-max(before, 0), length + max(after, 0))
-    else:
-        outside = np.arange(-before, length + after)
-    widest = {"reflect": length - 1, "circular": length, "replicate": np.inf}[mode]
-    if max(before, after) > widest or not length:
-        raise RuntimeError(
-            f"{problem}, but with mode={mode!r} a length of {length} is too short to fill a width "
-            f"of {max(before, after)}. Pad by less, or use mode='constant'."
-        )
-
-    def copies(positions: np.ndarray) -> Tensor:
-        if mode == "reflect":
-            sources = length - 1 - np.abs(length - 1 - np.abs(positions))
-        elif mode == "replicate":
-            sources = positions.clip(0, length - 1)
-        else:
-            sources = start + positions % length
-        return x[(*leading, sources)]
-
-    middle = x[(*leading, kept)] if min(before, after) < 0 else x
-    return cat([copies(outside[outside < 0]), middle, copies(outside[outside >= length])], axis)
+def _with_copies(problem: str, x: Tensor, widths: ops.Widths, mode: str) -> Tensor:
+    """Pad with copies of the input's own entries."""
+    added = tuple((max(before, 0), max(after, 0)) for before, after in widths)
+    cropped = tuple((min(before, 0), min(after, 0)) for before, after in widths)
+    for length, pair, crop in zip(x.shape, added, cropped, strict=True):
+        if mode == "circular":  # what wraps around is what cropping has left
+            length = max(length + sum(crop), 0)
+        width = max(pair)
+        if width and length < {"reflect": width + 1, "circular": width, "replicate": 1}[mode]:
+            raise RuntimeError(
+                f"{problem}, but with mode={mode!r} a length of {length} is too short to fill a "
+                f"width of {width}. Pad by less, or use mode='constant'."
+            )
+    if added == widths:
+        return apply(borders.extend, x, widths=added, mode=mode)
+    if mode == "circular":
+        x = apply(ops.pad, x, widths=cropped, value=0)
+        return apply(borders.extend, x, widths=added, mode=mode)
+    x = apply(borders.extend, x, widths=added, mode=mode)
+    return apply(ops.pad, x, widths=cropped, value=0)
 
 
 __all__ = ["pad"]

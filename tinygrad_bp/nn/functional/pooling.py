@@ -1,5 +1,6 @@
 """Pooling: one number for each window of each channel."""
 
+import functools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +10,8 @@ import numpy as np
 from tinygrad_bp.engine import Op
 from tinygrad_bp.nn.functional.windows import Ints, images, per_dimension, sliding
 from tinygrad_bp.ops import pooling as ops
-from tinygrad_bp.ops.selection import gate
-from tinygrad_bp.ops.windows import Window
+from tinygrad_bp.ops import stretches
+from tinygrad_bp.ops.windows import Lengths, Window
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.grad_fn import named
@@ -123,8 +124,7 @@ def avg_pool(
     window = _window(name, rank, x, kernel_size, stride, padding, 1, ceil_mode)
     if divisor_override == 0:
         raise RuntimeError(f"{name} cannot divide by divisor_override=0; pass None for the mean")
-    # Narrow sums would overflow.
-    sums = _run(ops.sum_pool, x if x.dtype.itemsize >= 4 else x.float(), window)
+    sums = _run(ops.sum_pool, _widened(x), window)
     divisor: Any = divisor_override or math.prod(window.size)
     if not divisor_override and (ceil_mode or not count_include_pad):
         divisor = wrap(_counts(window, count_include_pad)).to(sums.dtype)
@@ -146,21 +146,21 @@ def adaptive_avg_pool(name: str, rank: int, input: Tensor, output_size: Any) -> 
         size = [length // count for length, count in zip(image, counts, strict=True)]
         x = avg_pool(name, rank, x, size, None, 0, False, True)
     else:
-        for axis, count in enumerate(counts, x.ndim - rank):
-            x = _uneven_means(x, axis, count)
+        sums = apply(stretches.stretch_sums, _widened(x), counts=counts)
+        means = sums / wrap(_stretch_sizes(image, counts, sums._array.dtype))
+        x = means.to(x.dtype) if x.is_floating_point() else means
     return named(x, _backward_name(rank, "AdaptiveAvgPool2D"))
 
 
-def _uneven_means(x: Tensor, axis: int, count: int) -> Tensor:
-    """The means of `count` stretches of a dimension. An entry on a border belongs to both sides."""
-    length = x.shape[axis]
-    borders = np.arange(count + 1)[:, None] * length / max(count, 1)
-    starts, ends = np.floor(borders[:-1]).astype(int), np.ceil(borders[1:]).astype(int)
-    members = starts + np.arange((ends - starts).max(initial=1))
-    entries = x[(slice(None),) * axis + (members.clip(max=length - 1),)]
-    trailing = (..., *[None] * (x.ndim - axis - 1))
-    sums = apply(gate, entries, wrap((members < ends)[trailing])).sum(axis + 1)
-    return sums / wrap((ends - starts)[:, 0][trailing]).to(sums.dtype)
+@functools.lru_cache(maxsize=16)
+def _stretch_sizes(image: Lengths, counts: Lengths, dtype: Any) -> Any:
+    """How many entries each window of adaptive pooling has."""
+    sizes = [ends - starts for starts, ends in map(stretches.limits, image, counts)]
+    return functools.reduce(np.multiply.outer, sizes).astype(dtype)
+
+
+def _widened(x: Tensor) -> Tensor:
+    return x if x._array.itemsize >= 4 else x.float()  # narrow sums would overflow
 
 
 def _window(

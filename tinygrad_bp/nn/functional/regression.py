@@ -6,7 +6,6 @@ from tinygrad_bp.nn.functional.reduction import chosen_reduction, fused_scale, p
 from tinygrad_bp.ops import losses
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply
-from tinygrad_bp.value.functions.arithmetic import where
 from tinygrad_bp.value.grad_fn import named
 
 __all__ = ["huber_loss", "l1_loss", "mse_loss", "smooth_l1_loss"]
@@ -83,9 +82,7 @@ def smooth_l1_loss(
 def _huber(loss: str, input: Any, target: Any, delta: float) -> Tensor:
     prediction, target = paired(loss, input, target)
     error: Tensor = prediction - target
-    distance = error.abs()
-    each: Tensor = where(distance < delta, error * error / 2, delta * (distance - delta / 2))
-    return each
+    return apply(losses.huber, error, delta=float(delta))
 
 
 def _weighted(each: Tensor, weight: Tensor | None, reduction: str) -> Tensor:
