@@ -1,5 +1,6 @@
 """save and load."""
 
+import gzip
 import io
 import math
 import os
@@ -47,8 +48,11 @@ def saved(thing):
 
 
 @pytest.mark.parametrize("data", [lambda: saved(everything()), VERSION_1.read_bytes])
-def test_everything_comes_back(data):
-    loaded = tb.load(io.BytesIO(data()))
+@pytest.mark.parametrize("by_path", [False, True])
+def test_everything_comes_back(data, by_path, tmp_path):
+    path = tmp_path / "checkpoint"
+    path.write_bytes(data())
+    loaded = tb.load(path if by_path else io.BytesIO(data()))
     assert described(loaded) == described(everything())
     assert loaded["model"]["z"] is loaded["model"]["tied"]
     assert loaded["model"]["a"].add_(1).tolist() == [[2, 4], [3, 5]]
@@ -112,11 +116,13 @@ def test_permissions_and_links_are_those_of_an_ordinary_write(tmp_path):
     assert (tb.load(path), path.stat().st_mode & 0o777, link.is_symlink()) == (2, 0o600, True)
 
 
-def test_every_truncation_is_named():
-    data = saved({"w": tb.ones(3)})
+def test_every_truncation_is_named(tmp_path):
+    data, path = saved({"w": tb.ones(3)}), tmp_path / "cut"
     for length in range(len(data)):
-        with pytest.raises(tb.CheckpointError, match="truncated"):
-            tb.load(io.BytesIO(data[:length]))
+        path.write_bytes(data[:length])
+        for file in io.BytesIO(data[:length]), path:
+            with pytest.raises(tb.CheckpointError, match="truncated"):
+                tb.load(file)
 
 
 @pytest.mark.parametrize(
@@ -127,8 +133,12 @@ def test_every_truncation_is_named():
         (safetensors.numpy.save({}, {"tinygrad_bp.version": "2"}), "Upgrade"),
         (safetensors.numpy.save({}, {"tinygrad_bp.tree": '{"Tensor":["w",false]}'}), "damaged"),
         (safetensors.numpy.save({"w": np.ones(1, "u4")}), "uint32"),
+        (b"\x93NUMPY" + bytes(20), "numpy.load"),
+        (b"\x89HDF" + bytes(20), "h5py"),
+        (gzip.compress(saved(1)), "gzip.open"),
+        (b"version https://git-lfs", "git lfs pull"),
     ],
-    ids=["page", "zip", "newer", "damaged", "dtype"],
+    ids=["page", "zip", "newer", "damaged", "dtype", "npy", "keras", "gzip", "pointer"],
 )
 def test_foreign_files_are_named(data, words):
     with pytest.raises(tb.CheckpointError, match=words):

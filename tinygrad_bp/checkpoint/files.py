@@ -23,10 +23,21 @@ _DTYPES = {
     for bits in widths
 } | {"BOOL": np.dtype(bool)}
 
-_CONVERT = (
-    "To bring weights over, run this where PyTorch is installed, and load the new file: "
-    'safetensors.torch.save_file(torch.load("old.pt"), "new.safetensors")'
+_FROM_PYTORCH = (
+    "a zip archive or a pickle, as PyTorch's own torch.save writes. To bring a state dict over, "
+    "run this where PyTorch is installed, and load the new file: safetensors.torch.save_file("
+    '{k: v.clone().contiguous() for k, v in torch.load("old.pt").items()}, "new.safetensors")'
 )
+
+# What else gets passed to `load`, by its first bytes.
+_OTHER_FILES = {
+    b"\x93NUMPY": "a NumPy array. Write tensor(numpy.load(path)).",
+    b"\x89HDF": "an HDF5 file, as Keras writes. Read its arrays with h5py.",
+    b"\x1f\x8b": "compressed. Write load(gzip.open(path)).",
+    b"version h": "a Git LFS pointer. Fetch the real file with `git lfs pull`.",
+    b"PK\x03\x04": f"{_FROM_PYTORCH}. NumPy's .npz is a zip too: read that with numpy.load.",
+    b"\x80": _FROM_PYTORCH,
+}
 
 
 class CheckpointError(RuntimeError):
@@ -95,25 +106,46 @@ def _replace(path: Path, data: bytes) -> None:
 
 def read(file: File) -> tuple[Arrays, dict[str, str]]:
     """The arrays, in the order of the header, and the metadata."""
-    if isinstance(file, str | os.PathLike):
-        with open(file, "rb") as stream:
-            return read(stream)
-    from safetensors import SafetensorError, deserialize
+    if not isinstance(file, str | os.PathLike):
+        return _read(file, None)
+    with open(file, "rb") as stream:
+        return _read(stream, os.fspath(file) if os.path.isfile(file) else None)
 
-    name = name_of(file)
-    data = file.read(_PREFIX + 1)
-    header_end = _PREFIX + _header_length(name, data)
-    data += file.read()
+
+def _read(stream: IO[bytes], path: str | None) -> tuple[Arrays, dict[str, str]]:
+    """With the `path` of an ordinary file, each array is read straight into its own memory."""
+    from safetensors import SafetensorError, deserialize, safe_open
+
+    name = name_of(stream)
+    start = stream.read(_PREFIX + 1)
+    start += stream.read(_header_length(name, start) - 1)
     try:
-        entries = dict(deserialize(data))  # type: ignore[no-untyped-call, unused-ignore]
+        if path is None:
+            data = start + stream.read()
+            entries = deserialize(data)  # type: ignore[no-untyped-call, unused-ignore]
+        else:
+            safe_open(path, "numpy")  # checks the header against the file's size
     except SafetensorError as error:
         raise CheckpointError(
-            f"{name} is truncated or damaged: its {len(data):,} bytes are not what its header "
-            f"describes ({error}). Copy or download it again, or use an earlier checkpoint."
+            f"{name} is truncated or damaged: its bytes are not what its header describes "
+            f"({error}). Copy or download it again, or use an earlier checkpoint."
         ) from None
-    header = json.loads(data[_PREFIX:header_end])
+    header = json.loads(start[_PREFIX:])
     metadata = header.pop("__metadata__", None) or {}
-    return {key: _array(name, key, entries[key]) for key in header}, metadata
+    if path is None:
+        blocks = {key: entry["data"] for key, entry in entries}
+    else:
+        blocks = {key: _block(stream, len(start), entry) for key, entry in header.items()}
+    return {key: _array(name, key, entry, blocks[key]) for key, entry in header.items()}, metadata
+
+
+def _block(stream: Any, header_end: int, entry: dict[str, Any]) -> NDArray[np.uint8]:
+    first, last = entry["data_offsets"]
+    block = np.empty(last - first, np.uint8)
+    stream.seek(header_end + first)
+    if stream.readinto(block) != len(block):
+        raise CheckpointError(f"{name_of(stream)} was truncated while it was read. Load it again.")
+    return block
 
 
 def _header_length(name: str, start: bytes) -> int:
@@ -124,27 +156,25 @@ def _header_length(name: str, start: bytes) -> int:
             f"{name} is empty or truncated: it gave {len(start)} bytes. After saving to a file "
             "object, rewind it with .seek(0). Otherwise copy the file again, or use an earlier one."
         )
-    if length <= _LARGEST_HEADER and start.endswith(b"{"):
+    if 0 < length <= _LARGEST_HEADER and start.endswith(b"{"):
         return length
-    if start.startswith((b"PK\x03\x04", b"\x80")):
-        raise CheckpointError(
-            f"{name} is a zip archive or a pickle, as PyTorch's own torch.save writes, and "
-            f"tinygrad_bp reads safetensors files only. {_CONVERT}"
-        )
+    for mark, kind in _OTHER_FILES.items():
+        if start.startswith(mark):
+            raise CheckpointError(f"{name} is not a safetensors file, but {kind}")
     raise CheckpointError(
         f"{name} is not a safetensors file: it starts with {start!r}. Check the path, and load "
         "only what save() or the safetensors library wrote."
     )
 
 
-def _array(name: str, key: str, entry: dict[str, Any]) -> NDArray[Any]:
+def _array(name: str, key: str, entry: dict[str, Any], block: Any) -> NDArray[Any]:
     if entry["dtype"] == "BF16":  # the upper half of a float32, so nothing is lost
-        halves = np.frombuffer(entry["data"], "<u2").astype(np.uint32)
+        halves = np.frombuffer(block, "<u2").astype(np.uint32)
         return (halves << 16).view(np.float32).reshape(entry["shape"])
     if entry["dtype"] not in _DTYPES:
         raise CheckpointError(
             f"{key!r} in {name} has the dtype {entry['dtype']}, which tinygrad_bp lacks. "
             "Convert it with .float() before saving it."
         )
-    array: NDArray[Any] = np.frombuffer(entry["data"], _DTYPES[entry["dtype"]])
+    array: NDArray[Any] = np.frombuffer(block, _DTYPES[entry["dtype"]])
     return array.reshape(entry["shape"])

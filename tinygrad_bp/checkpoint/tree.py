@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter, OrderedDict
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -75,6 +76,8 @@ class Encoder:
         if kind is devices.device:
             return {tag: str(thing)}
         refuse_pytorch(thing)
+        if kind is MethodType and thing.__name__ == "state_dict":  # it would pickle its owner
+            raise TypeError("cannot save the method state_dict. Write state_dict(), with brackets.")
         raise NeedsPickle(f"a {tag} at {list(path)}" if path else f"a {tag}")
 
     def _store(self, array: Any, path: Path) -> str:
