@@ -33,7 +33,9 @@ def test_a_parameter_shares_memory_but_not_the_graph():
 def test_linear_explains_a_wrong_input(width, x, message):
     with pytest.raises(RuntimeError, match=message) as caught:
         nn.Sequential(nn.Linear(width, 4))(x)
-    assert caught.value.__notes__ == ["In layer (0) of Sequential."]
+    assert caught.value.__notes__ == [
+        f"In layer Sequential.0 (Linear), called with {x.numpy().dtype} {tuple(x.shape)}."
+    ]
 
 
 @pytest.mark.parametrize(

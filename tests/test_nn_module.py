@@ -93,6 +93,7 @@ def test_long_plain_data_is_not_read_through():
                 yield item
 
     net = Bag(fc=layer(), history=Watched(range(50_000)))
+    net.eval()
     Watched.reads = 0
     net.history += [0.5]
     net.train().zero_grad()
@@ -103,6 +104,17 @@ def test_long_plain_data_is_not_read_through():
 
 def test_a_layer_amid_long_data_is_found_when_assigned():
     assert names(Bag(mixed=[0] * 2000 + [layer()] + [0] * 2000)) == ["mixed.2000.weight"]
+
+
+def test_a_layer_put_amid_long_data_is_found():
+    early = layer()
+    net = Bag(mixed=[0] * 4000)
+    net.mixed[2000] = early
+    assert names(net) == ["mixed.2000.weight"]
+    net.more = [0] * 4000
+    net.zero_grad()
+    net.more[1000] = layer()
+    assert names(net) == list(net.state_dict()) == ["mixed.2000.weight", "more.1000.weight"]
 
 
 class Neuron(nn.Module):

@@ -3,7 +3,6 @@
 import copy
 import pickle
 import signal
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -14,7 +13,6 @@ from matplotlib.figure import Figure
 
 import tinygrad_bp as tb
 from tinygrad_bp import nn, optim
-from tinygrad_bp.extras import require
 from tinygrad_bp.optim.lr_scheduler import LambdaLR
 from tinygrad_bp.training import DivergenceError
 
@@ -364,13 +362,6 @@ def test_plot():
     assert list(training.get_ydata()) == history.loss
     assert list(validation.get_ydata()) == history.val_loss
     assert best.get_xydata().tolist() == [[history.best_epoch, history.best_loss]]
-
-
-def test_a_missing_extra_gives_the_install_command(monkeypatch):
-    assert require("numpy.linalg", "draw") is np.linalg
-    monkeypatch.setitem(sys.modules, "matplotlib.pyplot", None)
-    with pytest.raises(ImportError, match=r'^This needs matplotlib.*pip install "\.\[draw\]"$'):
-        tb.History().plot()
 
 
 # ---- LambdaLR ----

@@ -18,8 +18,8 @@ from tinygrad_bp.nn.layers.normalization import *
 from tinygrad_bp.nn.layers.pooling import *
 from tinygrad_bp.nn.layers.recurrent import *
 from tinygrad_bp.nn.layers.shapes import *
-from tinygrad_bp.nn.module import Module
-from tinygrad_bp.nn.parameter import Parameter
+from tinygrad_bp.nn.module import Module as Module
+from tinygrad_bp.nn.parameter import Parameter as Parameter
 from tinygrad_bp.value.missing import lacks
 
 if not TYPE_CHECKING:

@@ -18,10 +18,13 @@ Role = Literal["parameter", "module", "buffer", "transient buffer", "collection"
 
 COLLECTIONS = (list, tuple, dict)
 
-# A history of losses or a data set kept on a module must not slow every `zero_grad()`. So plain
-# data is searched in full when it is assigned, and later only at its ends once it is this long.
+# A history of losses or a data set kept on a module must not slow every `zero_grad()`. So once
+# plain data is this long, it is mostly looked at only at its ends.
 _LONG = 1000
 _END = 8
+
+# The types of a layer's settings, which need no closer look.
+SETTINGS = frozenset((bool, int, float, str, type(None)))
 
 
 class Attributes:
@@ -32,6 +35,9 @@ class Attributes:
 
     def __setattr__(self, name: str, value: Any) -> None:
         old = vars(self).get(name)
+        if type(value) in SETTINGS and type(old) in SETTINGS and name not in self._declared:
+            super().__setattr__(name, value)
+            return
         was, role = self._declared.get(name) or role_of(old), role_of(value)
         if role is None:
             _refuse_foreign_members(value)
@@ -117,13 +123,22 @@ def members_in(
 
 def holds_members(collection: Collection[Any], glance: bool = False) -> bool:
     """Whether `members_in` would find anything. A glance sees only the ends of long collections."""
+    return bool(search(collection, glance))
+
+
+def search(collection: Collection[Any], glance: bool) -> bool | None:
+    """As `holds_members`, but None if a glance found nothing and left some items unseen."""
+    nothing: bool | None = False
     level, seen = [collection], {id(collection)}
     while level:
         if glance and sum(map(len, level)) > _LONG:
             items = [item for inner in _ends(level) for item in _ends(inner)]
+            nothing = None
         else:
             items = list(chain.from_iterable(map(_values, level)))
         kinds = set(map(type, items))  # rules out plain data without a Python loop over it
+        if kinds <= SETTINGS:
+            break
         may_be_members = any(issubclass(kind, (Attributes, Parameter, Scalar)) for kind in kinds)
         if may_be_members and any(map(role_of, items)):
             return True
@@ -132,7 +147,7 @@ def holds_members(collection: Collection[Any], glance: bool = False) -> bool:
         nested = {id(item): item for item in items if isinstance(item, COLLECTIONS)}
         level = [inner for key, inner in nested.items() if key not in seen]
         seen.update(nested)
-    return False
+    return nothing
 
 
 def _refuse_foreign_members(value: object) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self
 
 from tinygrad_bp.engine import clock
-from tinygrad_bp.nn import state
+from tinygrad_bp.nn import failures, state
 from tinygrad_bp.nn.attributes import Attributes
 from tinygrad_bp.nn.hooks import Hook, call_with_hooks
 from tinygrad_bp.nn.parameter import Parameter
@@ -23,23 +23,39 @@ class Module(Attributes):
     """A layer or a model: keep its parts as attributes, and write `forward`.
 
     Submodules, Parameters and leaf Scalars are found in attributes, and in plain lists, tuples and
-    dicts at any depth. One limit keeps plain data cheap: a collection that was assigned without
-    members, and has over 1,000 items, is looked at only at its two ends.
+    dicts at any depth. One limit keeps plain data cheap: in a collection of over 1,000 items of
+    data, a member that is put in the middle of a model in use is found only once a new Parameter
+    has been made, as making a layer with weights does.
     """
 
     training: bool = True
     _hooks: tuple[Hook, ...] = ()
+    _without_forward = "Define forward(self, x) in the class; check its spelling and indentation."
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        """There is nothing to set up, so a subclass may leave `super().__init__()` out."""
+        if args or kwargs:
+            name = type(self).__name__
+            raise TypeError(
+                f"{name}() takes no arguments. To run it on data, write {name}()(x). In a class of "
+                "your own, spell __init__ with two underscores on each side, and pass nothing to "
+                "super().__init__()."
+            )
 
     # Calling
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         start = next(clock)
-        if self._hooks:
-            output = call_with_hooks(self, args, kwargs)
-        elif kwargs or len(args) != 1:
-            output = self.forward(*args, **kwargs)
-        else:
-            output = self.forward(args[0])  # the usual call, which is quicker without unpacking
+        try:
+            if self._hooks:
+                output = call_with_hooks(self, args, kwargs)
+            elif kwargs or len(args) != 1:
+                output = self.forward(*args, **kwargs)
+            else:
+                output = self.forward(args[0])  # the usual call, which is quicker without unpacking
+        except Exception as error:
+            failures.explain(error, self, args)
+            raise
         # This is _sign, written out for the usual output.
         if type(output) is Tensor:
             node = output._node
@@ -53,7 +69,7 @@ class Module(Attributes):
         """The module's computation. Call the module itself rather than this, so that hooks run."""
         raise NotImplementedError(
             f'Module [{type(self).__name__}] is missing the required "forward" function. '
-            "Define forward(self, x) in the class; check its spelling and indentation."
+            + self._without_forward
         )
 
     def register_forward_pre_hook(
@@ -157,13 +173,21 @@ class Module(Attributes):
             if not recurse:
                 return
             # A submodule's hand-written `parameters()` may know of values in plain objects.
-            if above and kind == "parameter" and type(module).parameters is not Module.parameters:
+            if above and kind == "parameter" and module._lists_parameters_by_hand():
                 with below(above):
                     reported += [(path, *pair) for pair in enumerate(module.parameters())]
         for path, index, value in reported:
             if id(value) not in seen:
                 seen.add(id(value))
                 yield f"{path}.parameters.{index}", value
+
+    def _lists_parameters_by_hand(self) -> bool:
+        """Whether its class has a `parameters` or a `named_parameters` of its own."""
+        cls = type(self)
+        return (cls.parameters, cls.named_parameters) != (
+            Module.parameters,
+            Module.named_parameters,
+        )
 
     @property
     def _modules(self) -> MemberView:

@@ -8,11 +8,16 @@ from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.creation import empty
 from tinygrad_bp.value.missing import refuse_pytorch
 
+# Grows with each new Parameter. While it stands still, no list can have gained a new layer.
+made = 0
+
 
 class Parameter(Tensor):
     """A tensor that `Module.parameters()` reports. It shares `data`'s memory, but not its graph."""
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        global made
+        made += 1
         if data is None:
             data = empty(0)
         if not isinstance(data, Tensor):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from tinygrad_bp.engine import no_grad
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.nn.tree import Tree, join
 from tinygrad_bp.value import Scalar, Tensor
+from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.creation import tensor
 
 if TYPE_CHECKING:
@@ -31,6 +32,12 @@ class IncompatibleKeys(NamedTuple):
             f"unexpected_keys={self.unexpected_keys})"
         )
 
+    def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError(
+            "This is the report of load_state_dict, which changes the model in place. Write "
+            "model.load_state_dict(...) without `model =` before it."
+        )
+
 
 class Entry(NamedTuple):
     """A parameter or persistent buffer, with the module that names it."""
@@ -44,13 +51,16 @@ def entries(root: Module) -> dict[str, Entry]:
     """What a state dict holds, by key. As in PyTorch, a tied value stands under each name."""
     tree = Tree(root)
     found = {}
+    by_hand = False
     for path, module, _ in tree.walk(remove_duplicate=False):
+        by_hand = by_hand or module._lists_parameters_by_hand()
         held = tree.members(module, "parameter") | tree.members(module, "buffer")
         for name, value in held.items():
             if value is not None and module._declared.get(name) != "transient buffer":
                 found[join(path, name)] = Entry(module, name, value)
-    for key, value in _reported_only(root, {id(entry.value) for entry in found.values()}):
-        found[key] = Entry(root, key, value)
+    if by_hand:
+        for key, value in _reported_only(root, {id(entry.value) for entry in found.values()}):
+            found[key] = Entry(root, key, value)
     return found
 
 
@@ -85,7 +95,7 @@ def load(root: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> 
         if strict and odd
     ]
     if problems:
-        problems.append("Pass strict=False to load only the keys that match.")
+        problems.append(_way_to_match(state, keys.missing_keys, bool(matched)))
     for key, entry in matched.items():
         if problem := _mismatch(key, entry.value, state[key], assign):
             problems.append(problem)
@@ -98,27 +108,51 @@ def load(root: Module, state: Mapping[str, Any], strict: bool, assign: bool) -> 
     return keys
 
 
+def _way_to_match(state: Mapping[str, Any], missing: list[str], any_match: bool) -> str:
+    """What to do about keys that differ. If none match, strict=False would load nothing."""
+    if any_match or not missing:
+        return (
+            "Build the model with the layers it was saved with, or pass strict=False to load only "
+            "the keys that match."
+        )
+    first = missing[0]
+    for key, value in state.items():
+        if isinstance(value, Mapping) and first in value:
+            return f"This is a whole checkpoint. Write load_state_dict(checkpoint[{key!r}])."
+        if str(key).endswith(f".{first}"):
+            prefix = key.removesuffix(first)
+            return f"Drop the prefix: {{k.removeprefix({prefix!r}): v for k, v in state.items()}}."
+    if "param_groups" in state:
+        return "This is an optimizer's state. Write optimizer.load_state_dict(...)."
+    return "No key matches, so this is the state of another model. Check the file and the class."
+
+
 def _mismatch(key: str, target: Tensor | Scalar, source: object, assign: bool) -> str | None:
     if not isinstance(source, (Tensor, Scalar)):
         return f'"{key}" is {type(source).__name__}, not a Tensor. Wrap it in tensor(...).'
-    have, want = as_tensor(source), as_tensor(target)
-    if have.shape != want.shape and (tuple(have.shape), tuple(want.shape)) != ((1,), ()):
+    have, want = _shape(source), _shape(target)
+    if have != want and (have, want) != ((1,), ()):
         return (
-            f"size mismatch for {key}: the state_dict has shape {tuple(have.shape)}, "
-            f"the model {tuple(want.shape)}. Build the model with the sizes it was saved with."
+            f"size mismatch for {key}: the state_dict has shape {have}, "
+            f"the model {want}. Build the model with the sizes it was saved with."
         )
-    if assign and target.requires_grad and not have.is_floating_point():
-        return f'"{key}" is {have.dtype}, which cannot be trained. Convert it with .float().'
+    integers = isinstance(source, Tensor) and assign and not source.is_floating_point()
+    if integers and target.requires_grad:
+        return f'"{key}" holds integers, which cannot be trained. Convert it with .float().'
     return None
+
+
+def _shape(value: Tensor | Scalar) -> tuple[int, ...]:
+    return () if isinstance(value, Scalar) else tuple(value._array.shape)
 
 
 def _copy(pairs: list[tuple[Entry, Any]]) -> None:
     # Cloned first, because the dict may share memory with the model, as when two layers swap.
-    sources = [as_tensor(source).clone() for _, source in pairs]
+    sources = [_snapshot(source) for _, source in pairs]
     written = []
     try:
         for (entry, _), source in zip(pairs, sources, strict=True):
-            before = as_tensor(entry.value).clone()
+            before = _snapshot(entry.value)
             _write(entry.value, source)
             written.append((entry.value, before))
     except BaseException:  # a tensor that cannot be written to, or Ctrl-C
@@ -127,11 +161,15 @@ def _copy(pairs: list[tuple[Entry, Any]]) -> None:
         raise
 
 
+def _snapshot(value: Tensor | Scalar) -> Tensor:
+    return as_tensor(value) if isinstance(value, Scalar) else wrap(value._array.copy())
+
+
 def _write(target: Tensor | Scalar, source: Tensor) -> None:
     if isinstance(target, Scalar):
         target.data = float(source.item())
     else:
-        target.copy_(source.reshape(target.shape))
+        target.copy_(source if target.ndim else source.reshape(()))
 
 
 def _assign(pairs: list[tuple[Entry, Any]]) -> None:

@@ -11,7 +11,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Literal
 
-from tinygrad_bp.nn.attributes import COLLECTIONS, holds_members, members_in, role_of
+from tinygrad_bp.nn import parameter
+from tinygrad_bp.nn.attributes import COLLECTIONS, SETTINGS, Role, members_in, role_of, search
 
 if TYPE_CHECKING:
     from tinygrad_bp.nn.module import Module
@@ -32,12 +33,32 @@ class Members:
         self.by_kind: dict[Kind, dict[str, Any]] = {"parameter": {}, "buffer": {}, "module": {}}
         self.loose: dict[str, Any] = {}
         declared = module._declared
+        unseen = []
+        role: Role | None
         for name, value in vars(module).items():
-            role = declared.get(name) or role_of(value)
-            if role and role != "collection":
-                self.by_kind["buffer" if role == "transient buffer" else role][name] = value
-            elif isinstance(value, COLLECTIONS) and (role or holds_members(value, glance=True)):
+            if name in declared:
+                role = declared[name]
+            elif type(value) in SETTINGS:
+                continue
+            elif not (role := role_of(value)) and isinstance(value, COLLECTIONS):
+                found = search(value, glance=True)
+                role = "collection" if found else None
+                if found is None:
+                    unseen.append(name)
+            if role == "collection":
                 self._add_loose(value, name)
+            elif role:
+                self.by_kind["buffer" if role == "transient buffer" else role][name] = value
+        if unseen and vars(module).get("_searched_at") != parameter.made:
+            self._search_long_data(module, unseen)
+
+    def _search_long_data(self, module: Module, attributes: list[str]) -> None:
+        """Read long collections right through: the first time, and after a Parameter is made."""
+        vars(module)["_searched_at"] = parameter.made
+        for name in attributes:
+            if search(vars(module)[name], glance=False):
+                module._declare(name, "collection")
+                self._add_loose(vars(module)[name], name)
 
     def _add_loose(self, collection: object, attribute: str) -> None:
         for name, value in members_in(collection, attribute):
@@ -56,8 +77,8 @@ class Tree:
         self.root = root
         self._members: dict[int, Members] = {}
         self._outside = _above.get()
-        self._named = self._held_by(root)
-        if any(members.loose for members in self._members.values()):
+        if self._look_into(root):
+            self._named = self._held_by(root)
             self._name_loose(root, set())
 
     def members(self, module: Module, kind: Kind) -> dict[str, Any]:
@@ -84,18 +105,30 @@ class Tree:
                 continue
             seen.add(id(module))
             yield path, module, above
-            for name, child in reversed(self.members(module, "module").items()):
-                if id(child) in self._members:
-                    stack.append((join(path, name), child, (*above, id(module))))
+            if children := self._members[id(module)].by_kind["module"]:
+                above = (*above, id(module))
+                for name, child in reversed(children.items()):
+                    if id(child) in self._members:
+                        stack.append((join(path, name), child, above))
+
+    def _look_into(self, root: Module) -> bool:
+        """Find the members of every module, and say whether any is loose."""
+        any_loose, stack = False, [root]
+        while stack:
+            module = stack.pop()
+            if id(module) not in self._members:
+                members = self._members[id(module)] = Members(module)
+                any_loose = any_loose or bool(members.loose)
+                for child in members.by_kind["module"].values():
+                    if child is not None and id(child) not in self._outside:
+                        stack.append(child)
+        return any_loose
 
     def _held_by(self, top: Module) -> set[int]:
         """The ids of `top` and of all that it reaches through attributes alone."""
         held, stack = {id(top)}, [top]
         while stack:
-            module = stack.pop()
-            if id(module) not in self._members:
-                self._members[id(module)] = Members(module)
-            members = self._members[id(module)]
+            members = self._members[id(stack.pop())]
             for kind, named in members.by_kind.items():
                 for name, value in named.items():
                     if value is None or name in members.loose or id(value) in held:

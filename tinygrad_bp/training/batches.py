@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from tinygrad_bp.utils.data import Dataset
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.generator import Generator
@@ -39,6 +40,16 @@ class Batches:
             self.table = self._arrays(data)
             for part, array in zip(("inputs", "targets"), self.table, strict=True):
                 _require_finite(array, f"The {part} in {name}")
+        elif isinstance(data, Dataset) and not isinstance(data, Iterable):
+            raise TypeError(
+                f"{name} is a {type(data).__name__}, which gives single samples. Write "
+                f"DataLoader({name}, batch_size=32)."
+            )
+        elif isinstance(data, float):
+            raise TypeError(
+                f"{name} is a number, and fit does not split data. Set some rows aside, and write "
+                f"{name}=(inputs, targets)."
+            )
         elif isinstance(data, Iterator):
             raise TypeError(
                 f"{name} is a {type(data).__name__}, which would be empty after one epoch. "

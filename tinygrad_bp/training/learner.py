@@ -30,8 +30,8 @@ class Learner:
                 f"The optimizer is a {type(optimizer).__name__}. Write "
                 "fit(model, loss_fn, optim.SGD(model.parameters(), lr=0.1), data, epochs=...)."
             )
-        if isinstance(loss_fn, type):
-            raise TypeError(f"loss_fn is a class. Write {loss_fn.__name__}(), with brackets.")
+        _require_callable("model", model, "nn.Linear(3, 1)")
+        _require_callable("loss_fn", loss_fn, "nn.MSELoss()")
         self.model, self.loss_fn, self.optimizer = model, loss_fn, optimizer
         self.module = model if isinstance(model, Module) else Module()
         self.trained = [weight for group in optimizer.param_groups for weight in group["params"]]
@@ -69,6 +69,8 @@ class Learner:
     def loss(self, inputs: Tensor, targets: Tensor) -> Any:
         """Return the loss of one batch, or raise NotFinite."""
         output = self._row_by_row(inputs, targets) if self.made_of_scalars else self.model(inputs)
+        if output is None:
+            raise TypeError("The model returned None. End its forward with `return`.")
         # Class labels have one axis fewer than the output. Integers of its shape are amounts.
         integers = not targets.is_floating_point()
         if integers and isinstance(output, Tensor) and output.shape == targets.shape:
@@ -128,3 +130,12 @@ class Learner:
                 weight.data = saved
 
         return restore
+
+
+def _require_callable(name: str, thing: object, example: str) -> None:
+    if isinstance(thing, type):
+        raise TypeError(f"{name} is a class. Write {thing.__name__}(), with brackets.")
+    if not callable(thing):
+        raise TypeError(
+            f"{name} is a {type(thing).__name__}. Pass a module, such as {example}, or a function."
+        )

@@ -63,6 +63,11 @@ def fit(
     """
     from tqdm import tqdm
 
+    if getattr(epochs, "ndim", 0) or isinstance(epochs, list):
+        raise TypeError(
+            "fit takes inputs and targets as one pair. Write "
+            "fit(model, loss_fn, optimizer, (inputs, targets), epochs=...)."
+        )
     _check_counts(epochs=epochs, batch_size=batch_size, patience=patience)
     if not isinstance(data, tuple) and (batch_size, shuffle, generator) != (None, None, None):
         raise ValueError(
@@ -124,6 +129,8 @@ def _scheduler_stepper(scheduler: Any, optimizer: Optimizer) -> Callable[[float]
     """Return a function that takes the watched loss and steps the scheduler."""
     if scheduler is None:
         return lambda loss: None
+    if isinstance(scheduler, type):
+        raise TypeError(f"scheduler is a class. Write {scheduler.__name__}(optimizer, ...).")
     if getattr(scheduler, "optimizer", optimizer) is not optimizer:
         raise ValueError("The scheduler belongs to another optimizer. Make it again from this one.")
     try:

@@ -19,6 +19,9 @@ class _Container(Module):
     """Its items are ordinary attributes, so they are trained and saved like any other members."""
 
     _item_roles: tuple[str, ...] = ("module",)
+    _without_forward = (
+        "It only holds its items: call them in your own forward, or write Sequential(*layers)."
+    )
 
     def __len__(self) -> int:
         return len(self._items())
@@ -225,13 +228,9 @@ class Sequential(_List):
 
     def forward(self, input: Any) -> Any:
         """Pass the input through each layer in turn."""
-        for name, layer in self.__dict__.copy().items():  # a hook may set attributes meanwhile
+        for layer in self.__dict__.copy().values():  # a hook may set attributes meanwhile
             if isinstance(layer, Module):
-                try:
-                    input = layer(input)
-                except Exception as error:
-                    error.add_note(f"In layer ({name}) of {type(self).__name__}.")
-                    raise
+                input = layer(input)
         return input
 
     def __add__(self, other: Sequential) -> Sequential:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from typing import Any
 
 from tinygrad_bp.nn import functional as F
-from tinygrad_bp.nn import init
 from tinygrad_bp.nn.functional.convolution import (
     convolve,
     convolve_transposed,
@@ -15,6 +13,7 @@ from tinygrad_bp.nn.functional.convolution import (
     transposed_size,
 )
 from tinygrad_bp.nn.functional.windows import Ints, images, per_dimension
+from tinygrad_bp.nn.layers.linear import draw_by_fan_in
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.value import Tensor
@@ -78,11 +77,7 @@ class _Convolution(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and then the bias uniformly within ±1/√(the entries of one filter)."""
-        init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            fan_in = math.prod(self.weight.shape[1:])
-            bound = 1 / math.sqrt(fan_in) if fan_in else 0
-            init.uniform_(self.bias, -bound, bound)
+        draw_by_fan_in(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         """Map (N, in_channels, ...) to (N, out_channels, ...). N may be left out."""

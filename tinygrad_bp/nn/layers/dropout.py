@@ -8,7 +8,10 @@ from tinygrad_bp.value import Tensor
 
 class _Dropout(Module):
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        check_rate(type(self).__name__, p)
+        name = type(self).__name__
+        if isinstance(p, Tensor) and p.ndim:
+            raise TypeError(f"{name} takes a rate. Build it first, then call it: {name}(0.5)(x).")
+        check_rate(name, p)
         self.p = p
         self.inplace = inplace
 

@@ -13,6 +13,16 @@ from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.creation import empty
 
 
+def draw_by_fan_in(weight: Tensor, bias: Tensor | None) -> None:
+    """Draw a weight and then its bias uniformly within ±1/√(the entries of one row or filter)."""
+    # With this slope He's bound is that one, and rounds to PyTorch's last digit.
+    init.kaiming_uniform_(weight, a=math.sqrt(5))
+    if bias is not None:
+        fan_in = math.prod(weight.shape[1:])
+        bound = 1 / math.sqrt(fan_in) if fan_in else 0
+        init.uniform_(bias, -bound, bound)
+
+
 class Linear(Module):
     """`input @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
 
@@ -37,12 +47,7 @@ class Linear(Module):
 
     def reset_parameters(self) -> None:
         """Draw the weight and then the bias uniformly within ±1/√in_features."""
-        # With this slope He's bound is that one, and rounds to PyTorch's last digit.
-        init.kaiming_uniform_(self.weight, a=math.sqrt(5))
-        if self.bias is not None:
-            fan_in = self.weight.shape[1]
-            bound = 1 / math.sqrt(fan_in) if fan_in else 0
-            init.uniform_(self.bias, -bound, bound)
+        draw_by_fan_in(self.weight, self.bias)
 
     def forward(self, input: Tensor) -> Tensor:
         """Map (..., in_features) to (..., out_features)."""
@@ -50,29 +55,31 @@ class Linear(Module):
             return F.linear(input, self.weight, self.bias)
         except Exception:
             # Looking for the cause only after a failure keeps the good path free.
-            if (error := self._input_error(input)) is None:
+            if (problem := self._problem_with(input)) is None:
                 raise
-        raise error
+        raise RuntimeError(f"{self} got {problem}")
 
     def extra_repr(self) -> str:
         """The sizes, and whether there is a bias."""
         return f"{self._settings('in_features', 'out_features')}, bias={self.bias is not None}"
 
-    def _input_error(self, input: object) -> Exception | None:
-        if not isinstance(input, Tensor):
+    def _problem_with(self, input: object) -> str | None:
+        if isinstance(input, int | float):
+            return "one number. Give it a row of features: tensor([x])."
+        if not hasattr(input, "shape"):
             return None  # the op's own error says what to make of it
         shape, weight_shape = tuple(input.shape), tuple(self.weight.shape)
         if shape[-1:] != weight_shape[-1:]:
-            return RuntimeError(
-                f"{self} got an input of shape {shape}, but its weight of shape {weight_shape} "
+            return (
+                f"an input of shape {shape}, but its weight of shape {weight_shape} "
                 f"needs a last dimension of {weight_shape[-1]}. {self._shape_fix(shape)}"
             )
-        if input.dtype != self.weight.dtype:
+        if isinstance(input, Tensor) and input.dtype != self.weight.dtype:
             fix = f"Convert the input with x.to({self.weight.dtype})"
             if input.is_floating_point():
                 fix += f", or the model with model.to({input.dtype})"
-            return RuntimeError(
-                f"{self} got an input of dtype {input.dtype} and shape {shape}, but its weight of "
+            return (
+                f"an input of dtype {input.dtype} and shape {shape}, but its weight of "
                 f"shape {weight_shape} is {self.weight.dtype}. {fix}."
             )
         return None
@@ -82,10 +89,17 @@ class Linear(Module):
         if width == 1 and len(shape) < 2:
             return "Give each sample a row: x.reshape(-1, 1)."
         if len(shape) > 2 and math.prod(shape[1:]) == width:
-            return "Flatten each sample: x.flatten(1)."
+            return "Flatten each sample: x.flatten(1), or nn.Flatten() before this layer."
+        if len(shape) == 4:
+            return (
+                "If these are images, flatten each with x.flatten(1), and build the layer as "
+                f"Linear({math.prod(shape[1:])}, {self.out_features})."
+            )
         resize = f"Build the layer as Linear({shape[-1] if shape else 1}, {self.out_features})"
         if len(shape) == 2 and shape[0] == width:
             return f"{resize} or, if the samples are in columns, pass x.T."
+        if len(shape) > 1 and math.prod(shape) == width:
+            return f"{resize} or, if this is all one sample, pass x.reshape(1, -1)."
         return f"{resize}, or give each sample {width} features."
 
 

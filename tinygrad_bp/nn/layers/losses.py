@@ -8,6 +8,7 @@ from tinygrad_bp.nn import functional as F
 from tinygrad_bp.nn.functional.reduction import chosen_reduction
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.missing import refuse_pytorch
 
 
 class _Loss(Module):
@@ -16,11 +17,12 @@ class _Loss(Module):
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
-        if isinstance(size_average, (str, Tensor)):
+        # MSELoss(output, target) and the like put a tensor in the place of one of these.
+        if any(isinstance(setting, Tensor) for setting in (size_average, reduce, reduction)):
             name = type(self).__name__
             raise TypeError(
-                f"{name} got {type(size_average).__name__} as size_average. Build the loss first, "
-                f"then call it: {name}(reduction='mean')(output, target)."
+                f"{name} got a Tensor as a setting. Build the loss first, then call it: "
+                f"{name}()(output, target)."
             )
         self.reduction = chosen_reduction(size_average, reduce, reduction)
 
@@ -100,7 +102,18 @@ class _WeightedLoss(_Loss):
         reduction: str = "mean",
     ) -> None:
         super().__init__(size_average, reduce, reduction)
-        self.register_buffer("weight", weight)
+        self._keep_weights("weight", weight)
+
+    def _keep_weights(self, name: str, weights: Tensor | None) -> None:
+        if isinstance(weights, str):
+            raise TypeError(f"the reduction goes by keyword: write reduction={weights!r}")
+        if weights is not None and not isinstance(weights, Tensor):
+            refuse_pytorch(weights)
+            raise TypeError(
+                f"{type(self).__name__} takes a Tensor as {name}, but got "
+                f"{type(weights).__name__}. Write {name}=tensor(...).float()."
+            )
+        self.register_buffer(name, weights)
 
 
 class BCELoss(_WeightedLoss):
@@ -125,7 +138,7 @@ class BCEWithLogitsLoss(_WeightedLoss):
         pos_weight: Tensor | None = None,
     ) -> None:
         super().__init__(weight, size_average, reduce, reduction)
-        self.register_buffer("pos_weight", pos_weight)
+        self._keep_weights("pos_weight", pos_weight)
 
     def forward(self, input: Any, target: Any) -> Tensor:
         """The loss of logits (no sigmoid first) against targets from 0 to 1."""

@@ -92,7 +92,7 @@ class Recurrent(Module):
     def _check_tensor(self, what: str, value: Any, weight: Tensor) -> None:
         if not isinstance(value, Tensor):
             refuse_pytorch(value)
-            fix = "Write tensor(x)."
+            fix = f"Write tensor(x, dtype={weight.dtype})."
             if isinstance(value, tuple) and what == "h":
                 fix = "Only an LSTM has a pair (h, c)."
             raise TypeError(f"{self}: {what} must be a Tensor, not {type(value).__name__}. {fix}")

@@ -5,6 +5,7 @@ from typing import Any
 
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.apply import as_operand
 
 
 class Identity(Module):
@@ -27,6 +28,12 @@ class Flatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         """The input with dimensions `start_dim` to `end_dim`, both included, made into one."""
+        input = Tensor._of(as_operand(input))
+        if self.start_dim == 1 and input.ndim == 1:
+            raise IndexError(
+                f"Flatten keeps dimension 0 as the batch, but got shape {tuple(input.shape)}. "
+                "One sample needs x.unsqueeze(0); a batch of single numbers needs x.unsqueeze(1)."
+            )
         return input.flatten(self.start_dim, self.end_dim)
 
     def extra_repr(self) -> str:
@@ -48,7 +55,7 @@ class Unflatten(Module):
 
     def forward(self, input: Tensor) -> Tensor:
         """The input with `unflattened_size` in the place of dimension `dim`."""
-        return input.unflatten(self.dim, self.unflattened_size)
+        return Tensor._of(as_operand(input)).unflatten(self.dim, self.unflattened_size)
 
     def extra_repr(self) -> str:
         """The dimension and its new lengths."""
