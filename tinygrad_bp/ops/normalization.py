@@ -6,7 +6,7 @@ import numpy as np
 
 from tinygrad_bp.engine import JointOp
 from tinygrad_bp.ops.reductions import count
-from tinygrad_bp.ops.rows import Axes, inner, overwrite, total
+from tinygrad_bp.ops.rows import Axes, inner, overwrite, total, unbuffered
 
 
 def moments(x: Any, axes: Axes, centre: bool = True) -> tuple[Any, Any, Any]:
@@ -20,12 +20,13 @@ def moments(x: Any, axes: Axes, centre: bool = True) -> tuple[Any, Any, Any]:
 def _normalize(
     x: Any, weight: Any, bias: Any, axes: Axes, eps: float, centre: bool
 ) -> tuple[Any, Any]:
-    _, deviations, variance = moments(x, axes, centre)
-    inverse_std = 1 / np.sqrt(variance + eps)
-    standard = overwrite(np.multiply, deviations, inverse_std) if centre else x * inverse_std
-    result = standard * (1 if weight is None else weight)  # new memory, which users may change
-    if bias is not None:
-        result = overwrite(np.add, result, bias)
+    with unbuffered(x):
+        _, deviations, variance = moments(x, axes, centre)
+        inverse_std = 1 / np.sqrt(variance + eps)
+        standard = overwrite(np.multiply, deviations, inverse_std) if centre else x * inverse_std
+        result = standard * (1 if weight is None else weight)  # new memory, which users may change
+        if bias is not None:
+            result = overwrite(np.add, result, bias)
     return result, (standard, inverse_std)
 
 
@@ -48,20 +49,28 @@ def _normalize_rule(
     kept: Any,
 ) -> list[Any]:
     standard, inverse_std = kept
+    # Everything needs these two. Sum them once, as far as the weight and the bias are the same.
+    parameters = [each for each in (weight, bias) if each is not None]
+    even = tuple(a for a in axes if all(a in _shared_axes(each, x) for each in parameters))
+    sums, products = total(g, even), inner(g, standard, even)
+
+    def weighted_mean(amounts: Any) -> Any:
+        summed = total(amounts, axes) if weight is None else inner(amounts, weight, axes)
+        return summed / (count(x, axes) or 1)
+
     of_x = of_weight = of_bias = None
+    if needed[1]:
+        of_weight = total(products, _shared_axes(weight, x)).reshape(weight.shape)
+    if needed[2]:
+        of_bias = total(sums, _shared_axes(bias, x)).reshape(bias.shape)
     if needed[0]:
         # x reaches the result by three paths: directly, through the variance and through the mean.
-        n = count(x, axes) or 1
-        of_x = g * (1 if weight is None else weight)
-        through_variance = standard * (inner(of_x, standard, axes) / n)
-        if centre:
-            of_x = overwrite(np.subtract, of_x, total(of_x, axes) / n)
-        of_x = overwrite(np.subtract, of_x, through_variance)
-        of_x = overwrite(np.multiply, of_x, inverse_std)
-    if needed[1]:
-        of_weight = inner(g, standard, _shared_axes(weight, x)).reshape(weight.shape)
-    if needed[2]:
-        of_bias = total(g, _shared_axes(bias, x)).reshape(bias.shape)
+        with unbuffered(g):
+            of_x = g * (1 if weight is None else weight)
+            of_x = overwrite(np.subtract, of_x, standard * weighted_mean(products))
+            if centre:
+                of_x = overwrite(np.subtract, of_x, weighted_mean(sums))
+            of_x = overwrite(np.multiply, of_x, inverse_std)
     return [of_x, of_weight, of_bias]
 
 

@@ -4,14 +4,17 @@ Each takes its short cut on plain arrays only, so rules that use them still run 
 keep the reduced axes, with length 1.
 """
 
+import contextlib
 import functools
 import math
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_bp import engine
 from tinygrad_bp.ops.constants import constant
+from tinygrad_bp.ops.products import as_rows, dot
 
 Axes = tuple[int, ...]
 
@@ -19,55 +22,89 @@ FEW = 256  # entries, below which no short cut pays
 LONG = 4096  # entries in a row, above which a plain running sum loses too many digits
 
 
-class Folding(NamedTuple):
-    """An array seen as (before, middle, after), of which a sum leaves the middle."""
+class Plan(NamedTuple):
+    """How to sum over some axes of an array, one run of neighbours in memory at a time."""
 
-    before: int
-    after: int
-    result_shape: tuple[int, ...]
+    order: Axes  # the axes as they lie in memory, outermost first
+    runs: list[tuple[int, int, int]]  # for each step, a shape whose middle axis it sums over
+    shape: tuple[int, ...]  # of the result, in that order
+    back: Axes  # the transposition that undoes `order`
 
 
 @functools.lru_cache(maxsize=256)
-def _folding(shape: tuple[int, ...], dtype: Any, axes: Axes) -> Folding | None:
-    """How matrix products can sum over `axes`, or None if they cannot or should not."""
-    left = [axis for axis in range(len(shape)) if axis not in axes]
-    if not left or left[-1] - left[0] >= len(left):  # the middle is not in one piece
+def _plan(shape: tuple[int, ...], strides: tuple[int, ...], dtype: Any, axes: Axes) -> Plan | None:
+    """None if no short cut pays."""
+    if math.prod(shape) < FEW or dtype.char not in "fd" or 0 in strides:
         return None
-    before, after = math.prod(shape[: left[0]]), math.prod(shape[left[-1] + 1 :])
-    if math.prod(shape) < FEW or not 1 < max(before, after) <= LONG or dtype.char not in "fd":
+    order = sorted(range(len(shape)), key=lambda axis: -strides[axis])
+    lengths = [shape[axis] for axis in order]
+    runs: list[tuple[int, int, int]] = []
+    for place in reversed(range(len(order))):
+        if order[place] in axes and lengths[place] > 1:
+            before, after = math.prod(lengths[:place]), math.prod(lengths[place + 1 :])
+            length, lengths[place] = lengths[place], 1
+            if runs and runs[-1][2] == after and runs[-1][1] * length <= LONG:
+                length *= runs.pop()[1]  # nothing lies between the two, so they are one run
+            runs.append((before, length, after))
+    if not runs or any(length > LONG for _, length, _ in runs):
         return None
-    return Folding(before, after, tuple(n if i in left else 1 for i, n in enumerate(shape)))
+    return Plan(tuple(order), runs, tuple(lengths), tuple(map(order.index, range(len(order)))))
+
+
+def _summed(x: Any, runs: list[tuple[int, int, int]], plan: Plan) -> Any:
+    """Finish a plan, with a product with a vector of ones for each run."""
+    for before, length, after in runs:
+        ones = constant(1, x.dtype, length)
+        if after == 1:
+            x = x.reshape(before, length).dot(ones)
+        else:
+            x = ones @ x.reshape(before, length, after)
+    return x.reshape(plan.shape).transpose(plan.back)
 
 
 def total(x: Any, axes: Axes) -> Any:
-    """The sum over `axes`, as products with vectors of ones."""
-    folding = _folding(x.shape, x.dtype, axes) if type(x) is np.ndarray else None
-    if folding is None:
+    """The sum over `axes`. With none, it is x itself."""
+    if not axes:
+        return x
+    plan = _plan(x.shape, x.strides, x.dtype, axes) if type(x) is np.ndarray else None
+    if plan is None:
         return engine.total(x, axes, True)
-    before, after, shape = folding
-    if after > 1:
-        x = x.reshape(-1, after).dot(constant(1, x.dtype, after))
-    if before > 1:
-        x = constant(1, x.dtype, before).dot(x.reshape(before, -1))
-    return x.reshape(shape)
+    return _summed(x.transpose(plan.order), plan.runs, plan)
 
 
 def inner(a: Any, b: Any, axes: Axes) -> Any:
-    """The sum of a * b over `axes`, for equal shapes, if possible without storing a * b."""
-    folding = _folding(a.shape, a.dtype, axes) if type(a) is type(b) is np.ndarray else None
-    if folding is None or folding.after < 48:
+    """The sum of a * b over `axes`, if possible without storing a * b."""
+    if not (type(a) is type(b) is np.ndarray):
         return total(a * b, axes)
-    before, after, shape = folding
-    sums = np.vecdot(a.reshape(before, -1, after), b.reshape(before, -1, after))
-    return (total(sums, (0,)) if before > 1 else sums).reshape(shape)
+    if axes == (a.ndim - 1,) and b.shape == a.shape[-1:] and b.size <= LONG:
+        return dot(as_rows(a), b).reshape(*a.shape[:-1], 1)
+    plan = _plan(a.shape, a.strides, a.dtype, axes) if a.shape == b.shape else None
+    if plan is not None:
+        before, length, after = plan.runs[0]
+        if after == 1 and length >= 48:  # np.vecdot pays for each row
+            rows = [x.transpose(plan.order).reshape(before, length) for x in (a, b)]
+            return _summed(np.vecdot(*rows), plan.runs[1:], plan)
+    return total(a * b, axes)
 
 
 def largest(x: Any, axis: int) -> Any:
     """The largest entry along an axis of an array, or -∞ if there is none."""
-    if type(x) is not np.ndarray or x.size < FEW or axis != x.ndim - 1 or x.shape[-1] > 256:
+    many_short_rows = axis == x.ndim - 1 and x.ndim > 1 and 0 < x.shape[-1] <= min(256, x.size / 32)
+    if type(x) is not np.ndarray or not many_short_rows:
         return np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
     row_starts = np.arange(0, x.size, x.shape[-1])
     return x.take(row_starts + x.argmax(-1).reshape(-1)).reshape(*x.shape[:-1], 1)
+
+
+@contextlib.contextmanager
+def unbuffered(x: Any) -> Iterator[None]:
+    """If the rows of x are long, keep NumPy from copying them to a buffer to broadcast."""
+    if type(x) is np.ndarray and x.shape[-1] >= 512 and x.flags.c_contiguous:
+        with np.errstate():  # which puts the buffer size back
+            np.setbufsize(512)
+            yield
+    else:
+        yield
 
 
 def overwrite(ufunc: np.ufunc, spare: Any, other: Any) -> Any:
