@@ -7,6 +7,7 @@ its `step`. Following one may reach more code and more names, so the walk goes o
 from __future__ import annotations
 
 import enum
+import inspect
 import types
 from collections import Counter
 from collections.abc import Iterable
@@ -114,7 +115,9 @@ class ObjectWalk(Walk):
         name = module.__name__
         if trust.is_foreign(name) and name != "math":
             refuse(route, f"is the module {name}. Name its functions where they are called")
-        if not trust.is_ours(name) and "__getattr__" in vars(module):
+        if trust.is_ours(name):
+            inspect.getmembers(module)  # what loads on first use must be there to be followed
+        elif "__getattr__" in vars(module):
             refuse(route, UNKNOWN)
         self.tokens.append(("module", name))
         self._open(Namespace(vars(module), self.names, route))

@@ -268,9 +268,12 @@ class Walk:
             if type(value) is not types.ModuleType:
                 break
             module, route = value, (route, name, route[2])
+            is_ours = trust.is_ours(module.__name__)
+            if is_ours:
+                getattr(module, name, None)  # it may load on first use
             value = self.variable(vars(module), name, route)
             if value is ABSENT and "__getattr__" in vars(module):
-                if not trust.is_ours(module.__name__):  # ours only explain what is missing
+                if not is_ours:
                     refuse(route, UNKNOWN)
                 break
         self.reach(value, route)
