@@ -14,7 +14,7 @@ from tinygrad_bp.checking import claims
 from tinygrad_bp.checking.diagnosis import diagnose
 from tinygrad_bp.checking.differences import measure_noise
 from tinygrad_bp.checking.inputs import Arguments, Array, epsilon_of
-from tinygrad_bp.checking.judging import Conditions, Finding, Quantity, judge
+from tinygrad_bp.checking.judging import DOUBTS, Conditions, Finding, Quantity, judge
 from tinygrad_bp.checking.program import Program, isolated
 from tinygrad_bp.checking.recording import Recording
 from tinygrad_bp.checking.report import Report
@@ -66,7 +66,7 @@ def _check(program: Program, grad: Any) -> Report:
             f"Autodiff disagrees with finite differences at {refuted[0]}, so they judge alone. "
             "Look for a cut in the graph, or a custom derivative that is wrong."
         )
-        conditions.trust_autodiff = False
+        conditions.trust_autodiff, conditions.spare_doubts = False, DOUBTS
         findings = [judge(quantity, conditions) for quantity in quantities]
     # The delta just after a dead ReLU is not zero, but nothing behind it has been put to the test.
     of_inputs = [finding for finding in findings if finding.quantity.name in input_names]

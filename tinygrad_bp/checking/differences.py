@@ -19,6 +19,8 @@ EPSILON = float(np.finfo(np.float64).eps)
 _USUAL_STEP = 6.18e-5
 _SHORTEST_STEP = 6.18e-13
 _LONGEST_STEP = 1e4
+# A step grows by leaps while rounding is all that blurs the slope, and then by paces.
+_LEAP, _PACE = 256, 4
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,11 @@ class Slope:
     def size(self) -> float:
         """The magnitude of the steeper side."""
         return max(abs(self.left), abs(self.right))
+
+    @property
+    def is_clean(self) -> bool:
+        """Whether only rounding blurs it, and no curvature, so that a longer step may be better."""
+        return self.error <= 30 * self.rounding
 
     def admits(self, claim: float, slack: float) -> bool:
         """Whether `claim` may be the slope. At a kink, any value between the sides may."""
@@ -78,23 +85,30 @@ class Line:
         """The slope from one ordinary step length, in six runs."""
         return self._estimate(_USUAL_STEP * self._scale)
 
-    def thorough(self) -> Slope:
-        """The best slope from all step lengths.
+    def sharpened(self, is_enough: Callable[[Slope], bool]) -> Slope:
+        """The slope from the ordinary step length, or from longer ones until it is good enough."""
+        return self._climb(_USUAL_STEP * self._scale, is_enough)
 
-        Only short steps are sure to stay clear of a nearby kink, edge or wiggle. So begin there,
-        and lengthen the step for as long as that sharpens the estimate without contradicting it.
+    def thorough(self) -> Slope:
+        """The best slope from all step lengths, up to nine digits.
+
+        Only short steps are sure to stay clear of a nearby kink, edge or wiggle. So begin there.
         """
-        best = UNKNOWN
-        step = _SHORTEST_STEP * max(self._start or self._scale, 1e-30 * self._scale)
-        while step < _LONGEST_STEP * max(self._scale, 1):
-            slope = self._estimate(step)
-            if slope is UNKNOWN or not slope.fits(best):
-                break
-            if slope.error < best.error:
-                best = slope
-            if slope.error > 30 * slope.rounding:
-                break  # curvature has taken over
-            step *= 4
+        shortest = _SHORTEST_STEP * max(self._start or self._scale, 1e-30 * self._scale)
+        return self._climb(shortest, lambda slope: slope.error <= 1e-9 * slope.size)
+
+    def _climb(self, step: float, is_enough: Callable[[Slope], bool]) -> Slope:
+        """Lengthen the step for as long as that sharpens the estimate without contradicting it."""
+        longest = _LONGEST_STEP * max(self._scale, 1)
+        best = latest = self._estimate(step)
+        for stride in (_LEAP, _PACE):
+            while latest.is_clean and not is_enough(best) and step * stride < longest:
+                slope = self._estimate(step * stride)
+                leapt_too_far = stride == _LEAP and not slope.is_clean
+                if slope is UNKNOWN or not slope.fits(best) or leapt_too_far:
+                    break
+                step, latest = step * stride, slope
+                best = min(best, slope, key=lambda slope: slope.error)
         return best
 
     def _estimate(self, step: float) -> Slope:

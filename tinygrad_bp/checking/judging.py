@@ -23,7 +23,7 @@ SHARP = 1e-5  # finite differences acquit on their own only if they are good to 
 EVERY_ENTRY = 32  # larger gradients are measured along random directions, and at suspect entries
 DIRECTIONS = 3  # or just one, where autodiff vouches for every entry
 WHOLE_TABLE = 30  # a check of so few entries measures and shows them all
-DOUBTS = 8  # each takes hundreds of runs; after so many, a doubted gradient is measured no further
+DOUBTS = 8  # each takes dozens of runs; after so many, a doubted gradient is measured no further
 SHOWN = 3  # how many entries of a sampled gradient are measured for the table, while it has room
 
 
@@ -88,6 +88,8 @@ def judge(quantity: Quantity, conditions: Conditions) -> Finding:
     elif claim.size:
         _Trial(finding, claim.ravel(), quantity.loss_after, conditions).hold()
         conditions.spare_rows -= len(finding.entries)
+    if finding.verdict == "fail":  # which settles the check, whatever later doubts come to
+        conditions.spare_doubts = min(conditions.spare_doubts, 2)
     return finding
 
 
@@ -122,14 +124,23 @@ class _Trial:
     def hold(self) -> None:
         size = self.claim.size
         small = size <= EVERY_ENTRY
-        if size > self.conditions.spare_rows and not (small and self.witness is None):
-            self.try_sample()
-            if not (small and self.finding.verdict == "unsure") or self.gives_up():
-                return
-            # A direction meets every kink and edge at once; single entries may each be clear.
-            self.finding.verdict, self.finding.reason = "pass", ""
-        for index in range(size):
-            self.try_entry(index)
+        if size <= self.conditions.spare_rows or (small and self.witness is None):
+            for index in range(size):
+                self.try_entry(index)
+            return
+        self.try_sample()
+        if small and self.finding.verdict == "unsure" and not self.gives_up():
+            self.try_each_entry_instead()
+
+    def try_each_entry_instead(self) -> None:
+        """A direction meets every kink and edge at once; single entries may each be clear."""
+        if any(verdict == "unsure" for verdict, _ in self.finding.entries.values()):
+            return
+        self.finding.verdict, self.finding.reason = "pass", ""
+        for index in range(self.claim.size):
+            # The suspects have been measured, so one doubt settles it.
+            if index not in self.finding.entries and self.finding.verdict == "pass":
+                self.try_entry(index)
 
     def try_sample(self) -> None:
         """Measure the suspect entries, the largest, and all at once along random directions."""
@@ -197,13 +208,22 @@ class _Trial:
         loss, noise = self.conditions.loss, self.conditions.noise
         line = Line(lambda t: self.loss_after(t * nudge), loss, noise, start, self.scale)
 
+        def is_settled(slope: Slope) -> bool:
+            verdict, _ = self.weigh(slope, claim, witness, slack)
+            backed = witness is not None and slope.admits(witness, slack)
+            return self.is_sharp(slope) and (verdict == "pass" or (verdict == "fail" and backed))
+
         slope = line.quick()
-        verdict, reason = self.weigh(slope, claim, witness, slack)
-        backed = witness is not None and slope.admits(witness, slack)
-        settled = verdict == "pass" or (verdict == "fail" and backed)
-        if slope.kink or not (settled and self.is_sharp(slope)):
+        is_expected = any(x is not None and slope.admits(x, slack) for x in (claim, witness))
+        if slope.is_clean and is_expected:  # nothing odd is near, but the view may be dim
+            slope = line.sharpened(is_settled)
+            convicts = self.weigh(slope, claim, witness, slack)[0] == "fail"
+            look_closer = convicts and not is_settled(slope)
+        else:
+            look_closer = slope.kink or not is_settled(slope)
+        if look_closer:
             slope = line.thorough()
-            verdict, reason = self.weigh(slope, claim, witness, slack)
+        verdict, reason = self.weigh(slope, claim, witness, slack)
         self.conditions.spare_doubts -= verdict == "unsure"
         if witness is not None and not slope.kink and not slope.admits(witness, slack):
             self.finding.refutes_autodiff = True

@@ -71,6 +71,11 @@ def _identify(calls: list[Call], names: Names) -> None:
                 owners[node_of(parameter).order, type(module)].append(module)
                 sizes[id(module)] += 1
 
+    children: dict[tuple[int, type], list[Module]] = defaultdict(list)
+    for _, module in known.values():
+        for member in module.children():
+            children[id(module), type(member)].append(member)
+
     turns: Counter[tuple[Call, type]] = Counter()
     for call in calls:
         used = Counter(id(owner) for leaf in call.leaves for owner in owners[leaf, call.kind])
@@ -82,13 +87,13 @@ def _identify(calls: list[Call], names: Names) -> None:
         if call.outer and (parent := call.outer[-1].module) is not None:
             turn = turns[call.outer[-1], call.kind]
             turns[call.outer[-1], call.kind] += 1
-            if not used and (child := _child(parent, call.kind, turn)) is not None:
+            alike = children[id(parent), call.kind]
+            if not used and (child := _child(parent, alike, turn)) is not None:
                 call.name, call.module = known[id(child)]
 
 
-def _child(parent: Module, kind: type, turn: int) -> Module | None:
-    """Which child of this type ran, if there is only one or they run in order."""
-    alike = [child for child in parent.children() if type(child) is kind]
+def _child(parent: Module, alike: list[Module], turn: int) -> Module | None:
+    """Which of these children of one type ran, if there is only one or they run in order."""
     if len(alike) == 1:
         return alike[0]
     return alike[turn] if isinstance(parent, Sequential) and turn < len(alike) else None
