@@ -261,7 +261,7 @@ def test_without_pygraphviz_it_needs_dot_or_names_the_extra(tmp_path, monkeypatc
     monkeypatch.setenv("PATH", str(tmp_path))
     picture = tb.draw(tb.Value(1.0) * 2)
     assert picture.source.startswith("digraph")
-    with pytest.raises(ImportError, match=re.escape('pip install ".[draw]"')):
+    with pytest.raises(ImportError, match="from the draw extra.*pip install"):
         picture.pipe(format="svg")
 
     dot = tmp_path / "dot"

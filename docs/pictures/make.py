@@ -1,9 +1,8 @@
-"""Make every picture of the README and the gallery, and the derivation in docs/gallery.md.
+"""Make every picture of the README and the manual.
 
 Run `python -m docs.pictures.make` from the project's root.
 """
 
-import re
 from pathlib import Path
 
 import numpy as np
@@ -123,11 +122,6 @@ def main(docs=DOCS):
     for name, make in PICTURES.items():
         tb.manual_seed(0)
         (docs / "pictures" / f"{name}.svg").write_bytes(make().pipe(format="svg"))
-
-    gallery = docs / "gallery.md"
-    text = f"```text\n{tb.explain(neuron())}\n```"
-    page = re.sub("```text\n.*?```", lambda _: text, gallery.read_text("utf-8"), flags=re.DOTALL)
-    gallery.write_text(page, "utf-8")
 
 
 if __name__ == "__main__":
