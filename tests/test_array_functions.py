@@ -166,6 +166,10 @@ def test_many_parts_of_a_large_tensor_add_up():
     ("mistake", "words"),
     [
         (lambda x: x.view(-2, 3), "negative length"),
+        (lambda x: tb.eye(-1), "negative length"),
+        (lambda x: tb.arange(math.inf), "finite numbers"),
+        (lambda x: x.take(x), r"\.long\(\)"),
+        (lambda x: x.take_along_dim(tb.tensor([0]), 1), "as many dimensions"),
         (lambda x: x.split([1, 1], 1), "add up to 3"),
         (lambda x: x.split(0), "positive length"),
         (lambda x: x.chunk(0), "positive number"),
@@ -193,6 +197,27 @@ def test_many_parts_of_a_large_tensor_add_up():
 def test_a_mistake_is_named(mistake, words):
     with pytest.raises(RuntimeError, match=words):
         mistake(grid())
+
+
+@pytest.mark.parametrize(
+    ("mistake", "words"),
+    [
+        (lambda x: tb.sum([1, 2]), "sum expects a tensor, not list"),
+        (lambda x: tb.mean(np.ones(2)), "mean expects a tensor, not ndarray"),
+        (lambda x: x.gather(0, [[0]]), "gather expects a tensor, not list"),
+        (lambda x: x[:, :2].matrix_power(0.5), "must be an integer, not 0.5"),
+        (lambda x: x[: 3 / 2], "write //"),
+        (lambda x: tb.full((2,), [1, 2]), "one number"),
+        (lambda x: x > 0 & x < 1, "brackets"),
+    ],
+)
+def test_a_wrong_type_is_named(mistake, words):
+    with pytest.raises(TypeError, match=words):
+        mistake(grid())
+
+
+def test_a_table_with_float_and_bool_columns_is_a_tensor():
+    assert tb.tensor(np.array([[1.5, True]], object)).tolist() == [[1.5, 1.0]]
 
 
 def test_a_run_of_writes_leaves_the_gradients_that_were_asked_for_intact():

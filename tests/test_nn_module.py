@@ -243,6 +243,14 @@ def test_loading_can_swap_the_models_own_tensors(assign):
     assert (net.a.weight.tolist(), net.pair[0].tolist()) == (b, a)
 
 
+def test_loading_can_swap_tensors_that_went_through_numpy():
+    net = Bag(a=layer(), b=layer())
+    a, b = (tb.from_numpy(weight.numpy()) for weight in net.state_dict().values())
+    swapped = b.tolist(), a.tolist()
+    net.load_state_dict({"a.weight": b, "b.weight": a})
+    assert (net.a.weight.tolist(), net.b.weight.tolist()) == swapped
+
+
 def test_conversion_keeps_parameters_and_integer_buffers():
     net = Bag(stack=[layer()])
     net.register_buffer("mean", tb.zeros(2))

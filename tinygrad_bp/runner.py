@@ -18,6 +18,7 @@ class TorchAlias(MetaPathFinder, Loader):
     """Answers `import torch.x` with the very module tinygrad_bp.x, never a second copy."""
 
     def find_spec(self, fullname: str, path: object, target: object = None) -> ModuleSpec | None:
+        """Take on `torch` and its submodules, and leave other imports alone."""
         package = fullname.partition(".")[0]
         if package in _NEED_PYTORCH:
             raise ModuleNotFoundError(
@@ -28,6 +29,7 @@ class TorchAlias(MetaPathFinder, Loader):
         return ModuleSpec(fullname, self) if package == "torch" else None
 
     def exec_module(self, module: ModuleType) -> None:
+        """Put our module in the place of the empty one that was made."""
         name = module.__name__
         ours = name.replace("torch", "tinygrad_bp", 1)
         try:

@@ -332,7 +332,8 @@ FORWARD_ONLY = {
     "normal_, transposed": lambda xt: xt.normal_(),
     "bernoulli_": call("bernoulli_", 0.3),
     "random_": lambda n: n.random_(10),
-    "manual_seed": lambda lib: lib.Generator().manual_seed(3),
+    "manual_seed": lambda lib: lib.default_generator.manual_seed(3),
+    "new Generator": lambda lib: lib.rand(1, generator=lib.Generator()),
 }
 
 

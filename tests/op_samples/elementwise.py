@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.op_samples.makers import binary, mask, on, positive, real, unary
-from tinygrad_bp.ops import activations, arithmetic, elementwise, gaussian, selection
+from tinygrad_bp.ops import activations, arithmetic, division, elementwise, gaussian, selection
 
 
 def small(*shape):
@@ -45,10 +45,10 @@ SAMPLES = {
     ],
     selection.maximum: binary(),
     selection.minimum: binary(),
-    arithmetic.floor_divide: binary(),
-    arithmetic.trunc_divide: binary(),
-    arithmetic.remainder: binary(),
-    arithmetic.fmod: binary(),
+    division.floor_divide: binary(),
+    division.trunc_divide: binary(),
+    division.remainder: binary(),
+    division.fmod: binary(),
     arithmetic.atan2: binary(),
     arithmetic.isclose: binary(),
     arithmetic.logical_and: binary(),

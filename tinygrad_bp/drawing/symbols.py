@@ -97,7 +97,11 @@ _OPPOSITES: dict[str, tuple[np.ufunc, str]] = {
     "<": (np.greater_equal, "≥"),
     ">": (np.less_equal, "≤"),
 }
-_SHORTER = {np.maximum: "max", np.minimum: "min", np.absolute: "abs"}
+_SHORTER = {
+    **dict.fromkeys([np.maximum, selection.clamp_min], "max"),
+    **dict.fromkeys([np.minimum, selection.clamp_max], "min"),
+    np.absolute: "abs",
+}
 _WRITTEN: dict[Any, Callable[..., Term]] = {
     **dict.fromkeys([np.add, arithmetic.add], terms.plus),
     **dict.fromkeys([np.subtract, arithmetic.sub], terms.minus),

@@ -18,7 +18,7 @@ from tinygrad_bp.engine.grad_mode import (
     set_grad_enabled,
 )
 from tinygrad_bp.engine.node import Dropped, Node, total, unbroadcast
-from tinygrad_bp.engine.op import JointOp, Op
+from tinygrad_bp.engine.op import JointOp, Op, Pending
 from tinygrad_bp.engine.patches import Patches
 from tinygrad_bp.engine.version import Version, clock
 
@@ -28,6 +28,7 @@ __all__ = [
     "Node",
     "Op",
     "Patches",
+    "Pending",
     "Step",
     "Version",
     "ancestors",

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine.node import Node
-from tinygrad_bp.engine.patches import Patches
+from tinygrad_bp.engine.op import Pending
 
 # What happens at one node: given its gradient, which earlier nodes get which shares.
 Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
@@ -23,24 +23,23 @@ def backpropagate(
 
     A node is younger than its parents, so the youngest one waiting has had all its shares.
     Another `step` can put its own rule in the place of a node, or of a whole span of nodes.
-    A large gradient may be written over later, unless `kept` says that the caller holds on to it.
+    Where `kept` says that the caller has no use for a gradient, it may still be Pending.
     """
     gradients = dict(seeds)
     waiting = [(-node.order, node) for node in seeds]
     heapify(waiting)
     while waiting:
         _, node = heappop(waiting)
-        gradient = shares = gradients.pop(node)
-        if type(shares) is Patches:
-            gradient = np.asarray(shares)
+        gradient = gradients.pop(node)
+        if isinstance(gradient, Pending):
+            may_wait = node.op and node.op.takes_pending and not node.hooks and not kept(node)
+            gradient = gradient if may_wait else np.asarray(gradient)
         for hook in node.hooks:
             gradient = hook(gradient)
         yield node, gradient
         if node.op is None:
             continue
 
-        if node.op.overwrites and not node.hooks and not kept(node):
-            gradient = shares
         for parent, share in step(node, gradient):
             if parent in gradients:
                 # Not +=, since the same array may have gone to another parent too.

@@ -26,7 +26,7 @@ class Op:
     """
 
     keeps = False  # see JointOp
-    overwrites = False  # the rule also takes its gradient as Patches, which it may change
+    takes_pending = False  # see Pending
 
     def __init__(
         self,
@@ -112,6 +112,13 @@ class JointOp(Op):
     ) -> Sequence[Any]:
         gradients: Sequence[Any] = self.rule(g, *values, needed=needed, **options)
         return gradients
+
+
+class Pending:
+    """A gradient that puts off becoming an array until np.asarray asks; see ops/patches.py.
+
+    Any rule may return one. Only the rule of an op with `takes_pending` is given one.
+    """
 
 
 def _positions(rule: Rule | None, names: str | None) -> set[int]:

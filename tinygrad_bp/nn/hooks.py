@@ -33,6 +33,7 @@ class Hook:
         return RemovableHandle(remove)
 
     def __call__(self, module: Module, args: Any, kwargs: Any, *output: Any) -> Any:
+        """Call the function with the arguments that it asked for."""
         if self.with_kwargs:
             return self.function(module, args, kwargs, *output)
         return self.function(module, args, *output)

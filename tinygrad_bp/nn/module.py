@@ -45,6 +45,7 @@ class Module(Attributes):
     # Calling
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Run `forward`, between any hooks. An error gets a note of the layer it came from."""
         start = next(clock)
         try:
             if self._hooks:

@@ -16,6 +16,7 @@ class Parameter(Tensor):
     """A tensor that `Module.parameters()` reports. It shares `data`'s memory, but not its graph."""
 
     def __new__(cls, data: Tensor | None = None, requires_grad: bool = True) -> Self:
+        """A leaf on the memory of `data`."""
         global made
         made += 1
         if data is None:

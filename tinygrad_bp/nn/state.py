@@ -33,6 +33,7 @@ class IncompatibleKeys(NamedTuple):
         )
 
     def __call__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """An error, for a program that took this for the model."""
         raise TypeError(
             "This is the report of load_state_dict, which changes the model in place. Write "
             "model.load_state_dict(...) without `model =` before it."
@@ -147,8 +148,9 @@ def _shape(value: Tensor | Scalar) -> tuple[int, ...]:
 
 
 def _copy(pairs: list[tuple[Entry, Any]]) -> None:
-    # Cloned first, because the dict may share memory with the model, as when two layers swap.
-    sources = [_snapshot(source) for _, source in pairs]
+    # The dict may share memory with the model, as when two layers swap. That part is copied first.
+    own = {id(entry.value._version) for entry, _ in pairs if isinstance(entry.value, Tensor)}
+    sources = [source if _is_apart(source, own) else _snapshot(source) for _, source in pairs]
     written = []
     try:
         for (entry, _), source in zip(pairs, sources, strict=True):
@@ -159,6 +161,13 @@ def _copy(pairs: list[tuple[Entry, Any]]) -> None:
         for target, before in reversed(written):
             _write(target, before)
         raise
+
+
+def _is_apart(value: Tensor | Scalar, versions: set[int]) -> bool:
+    """Whether it is sure to share no memory with the tensors that have these Versions."""
+    if isinstance(value, Scalar):
+        return False
+    return not value._version.exposed and id(value._version) not in versions
 
 
 def _snapshot(value: Tensor | Scalar) -> Tensor:

@@ -54,9 +54,14 @@ def _pow(a: Any, b: Any) -> Any:
             return np.square(a * a)
         if b == -2:
             return 1 / (a * a)
-    if type(b) is np.ndarray and b.dtype.kind == "i" and np.result_type(a, b).kind == "i":
+        if b == -0.5:
+            return 1 / np.sqrt(a)
+    if type(b) is np.ndarray and np.result_type(a, b).kind == "i" and (b < 0).any():
         # A negative power of an integer is cut to 0, unless the base is ±1.
         return gate(a ** np.where(b < 0, b % 2, b), (b >= 0) | (abs(a) == 1))
+    if type(b) is np.ndarray and b.ndim and np.result_type(a, b) == np.float32:
+        # With AVX-512, NumPy's float32 power can be a whole unit off in the last place.
+        return np.power(a, b, dtype=np.float64).astype(np.float32)
     return a**b
 
 
@@ -64,7 +69,7 @@ def _pow_base_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
     # x⁰ is flat everywhere, but at x = 0 the formula would give 0 · ∞.
     if isinstance(b, int | float):
         return g * (b * pow(a, b - 1)) if b else g * 0
-    return g * (b * a ** np.where((a == 0) & (b == 0), b, b - 1))
+    return g * (b * pow(a, np.where((a == 0) & (b == 0), b, b - 1)))
 
 
 def _pow_exponent_rule(g: Any, y: Any, a: Any, b: Any) -> Any:
@@ -79,44 +84,6 @@ pow: Op = Op(
     _pow_exponent_rule,
     reads=("a b", "y a b"),
     elementwise=True,
-)
-
-
-def _division(name: str, divide: Rule, *rules: Rule, reads: str | tuple[str, ...]) -> Op:
-    """A division that leaves integers as integers, which have no ∞ to give for a divisor of 0."""
-
-    def forward(a: Any, b: Any) -> Any:
-        result = divide(a, b)
-        if result.dtype.kind != "f" and result.size and not np.all(b):
-            raise ValueError("integer division by zero (ZeroDivisionError)")
-        return result
-
-    return Op(name, forward, *rules, reads=reads, elementwise=True)
-
-
-def _trunc_divide(a: Any, b: Any) -> Any:
-    return np.trunc(a / b) if np.result_type(a, b).kind == "f" else (a - np.fmod(a, b)) // b
-
-
-def _flat(g: Any, y: Any, a: Any, b: Any) -> Any:
-    return gate(g, False)
-
-
-floor_divide = _division("floor_divide", np.floor_divide, _flat, _flat, reads="")
-trunc_divide = _division("trunc_divide", _trunc_divide, _flat, _flat, reads="")
-remainder = _division(
-    "remainder",
-    np.remainder,
-    lambda g, y, a, b: g,
-    lambda g, y, a, b: -g * floor_divide(a, b),
-    reads=("", "a b"),
-)
-fmod = _division(
-    "fmod",
-    np.fmod,
-    lambda g, y, a, b: g,
-    lambda g, y, a, b: -g * trunc_divide(a, b),
-    reads=("", "a b"),
 )
 
 
@@ -141,7 +108,8 @@ def _lerp(start: Any, end: Any, weight: Any) -> Any:
     span = end - start
     if np.ndim(weight) == 0:
         return start + weight * span if abs(weight) < 0.5 else end - span * (1 - weight)
-    return where(abs(weight) < 0.5, start + weight * span, end - span * (1 - weight))
+    near_start = abs(weight) < 0.5
+    return where(near_start, start, end) + (weight - np.logical_not(near_start)) * span
 
 
 lerp = Op(
@@ -155,6 +123,20 @@ lerp = Op(
     dtypes="float",
 )
 
+
+def _bitwise(name: str, function: Rule) -> Op:
+    def forward(*operands: Any) -> Any:
+        try:
+            return function(*operands)
+        except TypeError:
+            raise TypeError(
+                f"bitwise {name} takes bools or integers, not floats. Put each comparison in "
+                "brackets, as in (x > 0) & (x < 1), or convert with .bool()."
+            ) from None
+
+    return Op(name, forward, elementwise=True)
+
+
 # These have no rules: their results are outside the graph.
 eq = Op("eq", operator.eq, elementwise=True)
 ne = Op("ne", operator.ne, elementwise=True)
@@ -162,10 +144,10 @@ lt = Op("lt", operator.lt, elementwise=True)
 le = Op("le", operator.le, elementwise=True)
 gt = Op("gt", operator.gt, elementwise=True)
 ge = Op("ge", operator.ge, elementwise=True)
-bitwise_and = Op("and", operator.and_, elementwise=True)
-bitwise_or = Op("or", operator.or_, elementwise=True)
-bitwise_xor = Op("xor", operator.xor, elementwise=True)
-bitwise_not = Op("not", operator.invert, elementwise=True)
+bitwise_and = _bitwise("and", operator.and_)
+bitwise_or = _bitwise("or", operator.or_)
+bitwise_xor = _bitwise("xor", operator.xor)
+bitwise_not = _bitwise("not", operator.invert)
 logical_and = Op("logical_and", np.logical_and, elementwise=True, dtypes="own")
 logical_or = Op("logical_or", np.logical_or, elementwise=True, dtypes="own")
 logical_xor = Op("logical_xor", np.logical_xor, elementwise=True, dtypes="own")

@@ -54,7 +54,7 @@ def _log1p(x: Any) -> Any:
 
 def _sign(x: Any) -> Any:
     if x.dtype.kind == "f":
-        return gate(np.sign(x), x == x)  # NaN has the sign 0
+        return (x > 0).astype(x.dtype) - (x < 0)  # NaN has the sign 0
     return x.copy() if x.dtype.kind == "b" else np.sign(x)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import JointOp, Op, Patches
+from tinygrad_bp.ops.selection import gate
 
 Index = tuple[Any, ...]
 
@@ -26,53 +27,78 @@ def first_outside(indices: Any, count: int) -> int:
     return int(indices[(indices < 0) | (indices >= count)][0])
 
 
-def _copies(index: Index) -> bool:
+def has_array(index: Index) -> bool:
+    """Whether the index holds an array, so that reading it makes a copy."""
     return np.ndarray in [part.__class__ for part in index]
 
 
 def _may_repeat(index: Index) -> bool:
-    return _copies(index) and any(isinstance(p, np.ndarray) and p.dtype != np.bool for p in index)
+    return has_array(index) and any(isinstance(p, np.ndarray) and p.dtype != np.bool for p in index)
+
+
+def _flattened(index: Index, shape: tuple[int, ...]) -> Any:
+    """A large index with an array for each axis, as one array; else None. NumPy is faster so."""
+    parts = index[:-1] if index[-1] is ... else index
+    if len(parts) != len(shape) or max([getattr(part, "size", 0) for part in parts]) < _LARGE:
+        return None
+    for part, length in zip(parts, shape, strict=True):
+        if type(part) is not np.ndarray or part.dtype != np.int64 or not all_below(part, length):
+            return None
+    flat = parts[0]
+    for part, length in zip(parts[1:], shape[1:], strict=True):
+        flat = flat * length + part
+    return flat
 
 
 def _select(x: Any, index: Index) -> Any:
-    if not _copies(index):
+    if not has_array(index):
         return x[index]
+    if (flat := _flattened(index, x.shape)) is not None and x.flags.c_contiguous:
+        return x.take(flat)
     # Indexing with arrays leaves the axes in any order in memory, where np.take keeps row order.
     axis = len(index) - 2
     one_array = axis >= 0 and index[-1] is ... and type(index[axis]) is np.ndarray
     whole_before = one_array and all(type(p) is slice and p == slice(None) for p in index[:axis])
     if whole_before and index[axis].dtype == np.intp and axis < x.ndim and x.flags.c_contiguous:
-        return np.take(x, index[axis], axis)
+        return x.take(index[axis], axis)
     return np.asarray(x[index], order="C")
 
 
-def _flat_positions(shape: tuple[int, ...], index: Index) -> Any:
-    return _select(np.arange(math.prod(shape)).reshape(shape), index)
+def add_at(total: Any, index: Index, values: Any) -> None:
+    """total[index] += values, where an entry that is named twice gets both of its values."""
+    if not _may_repeat(index):
+        total[index] += values
+    elif values.size * 16 < total.size or values.size < 64 or not total.flags.c_contiguous:
+        np.add.at(total, index, values)
+    else:  # np.add.at is many times faster in one dimension than in several
+        flat = _flattened(index, total.shape)
+        if flat is None:
+            flat = _select(np.arange(total.size).reshape(total.shape), index)
+        np.add.at(total.reshape(-1), flat.ravel(), values.ravel())
+
+
+def write_at(target: Any, index: Index, values: Any) -> None:
+    """target[index] = values."""
+    contiguous = type(target) is np.ndarray and target.flags.c_contiguous
+    if contiguous and has_array(index) and (flat := _flattened(index, target.shape)) is not None:
+        target, index = target.reshape(-1), (flat,)
+    target[index] = values
 
 
 def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
     result = np.zeros(shape, values.dtype)
     if _may_repeat(index):
-        # np.add.at is many times faster in one dimension than in several.
-        np.add.at(result.reshape(-1), _flat_positions(shape, index).ravel(), values.ravel())
+        add_at(result, index, values)
     else:
         result[index] = values
     return result
 
 
 def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
-    size, repeats = math.prod(x.shape), _may_repeat(index)
-    small_part = size // 16 if repeats else size // 2  # np.add.at is slow in several dimensions
-    if not issubclass(type(g), np.ndarray | np.generic) or size < _LARGE or g.size > small_part:
+    size = math.prod(x.shape)
+    if not issubclass(type(g), np.ndarray | np.generic) or size < _LARGE or g.size > size // 2:
         return spread(g, index=index, shape=x.shape)
-
-    def add_to(total: Any) -> None:
-        if repeats:
-            np.add.at(total, index, g)
-        else:
-            total[index] += g
-
-    return Patches(x, add_to)
+    return Patches(x, lambda total: add_at(total, index, g))
 
 
 select: Op = Op("index", _select, _select_rule, reads="", view=True, formula="scatter(g)")
@@ -89,7 +115,7 @@ spread: Op = Op(
 
 def _assign(x: Any, values: Any, index: Index) -> Any:
     result = np.array(x)
-    result[index] = values
+    write_at(result, index, values)
     return result
 
 
@@ -100,8 +126,8 @@ def _of_values(g: Any, index: Index) -> Any:
     # Of several values written to one place, only the last is in the result.
     writers = np.arange(math.prod(gradient.shape)).reshape(gradient.shape)
     last_writers = np.empty(g.shape, np.intp)
-    last_writers[index] = writers
-    return np.where(writers == last_writers[index], gradient, 0)
+    write_at(last_writers, index, writers)
+    return gate(gradient, writers == _select(last_writers, index))
 
 
 def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index) -> list[Any]:
@@ -111,7 +137,7 @@ def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index)
     # A run of writes passes one array back, and each clears its own part of it.
     total = np.asarray(g) if type(g) is Patches else np.array(g)
     of_values = np.array(_of_values(total, index)) if needed[1] else None
-    total[index] = 0
+    write_at(total, index, 0)
     return [Patches(total, total=total), of_values]
 
 
@@ -123,4 +149,4 @@ assign: Op = JointOp(
     dtypes="own",
     formula=("zero_where_written(g)", "written_part_of(g)"),
 )
-assign.overwrites = True
+assign.takes_pending = True

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import JointOp, Op
-from tinygrad_bp.ops.activations import hardtanh
 from tinygrad_bp.ops.blocks import in_blocks
 from tinygrad_bp.ops.constants import constant
 from tinygrad_bp.ops.indexing import Index, spread
 from tinygrad_bp.ops.products import dot
-from tinygrad_bp.ops.selection import gate
+from tinygrad_bp.ops.selection import clamp_max, clamp_min, gate
 
 
 def _squared_error(a: Any, b: Any, scale: float) -> Any:
@@ -40,7 +39,7 @@ def _huber(error: Any, delta: float) -> Any:
 huber = Op(
     "huber",
     _huber,
-    lambda g, y, error, delta: g * hardtanh(error, low=-delta, high=delta),
+    lambda g, y, error, delta: g * clamp_max(clamp_min(error, -delta), delta),
     reads="error",
     elementwise=True,
     dtypes="float",
@@ -57,7 +56,7 @@ negative_picks = Op(
     lambda x, index, counts: gate(-x[index], counts),
     _negative_picks_rule,
     reads="",
-    formula="-g * one_hot(labels)",
+    formula="scatter(-g)",
 )
 
 

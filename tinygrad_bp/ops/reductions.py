@@ -1,11 +1,13 @@
 """Ops that fold axes away. `axis` is a tuple of axes that count from 0."""
 
+import functools
 import math
 from typing import Any
 
 import numpy as np
 
 from tinygrad_bp.engine import Op, total
+from tinygrad_bp.engine.op import Rule
 from tinygrad_bp.ops.selection import gate
 from tinygrad_bp.ops.shapes import broadcast
 
@@ -22,6 +24,20 @@ def count(x: Any, axis: Axes) -> int:
     return math.prod([x.shape[i] for i in axis])
 
 
+def in_long_runs(reduce: Rule) -> Rule:
+    """Spare a reduction a short last axis: NumPy pays a fixed cost for each run along memory."""
+
+    @functools.wraps(reduce)
+    def forward(x: Any, **options: Any) -> Any:
+        narrow = type(x) is np.ndarray and x.size > 1024 and 1 < x.shape[-1] <= 8
+        if not (narrow and x.flags.c_contiguous and len(options["axis"]) < x.ndim):
+            return reduce(x, **options)
+        last_outermost = np.moveaxis(np.moveaxis(x, -1, 0).copy(), 0, -1)
+        return np.ascontiguousarray(reduce(last_outermost, **options))
+
+    return forward
+
+
 def _sum(x: Any, axis: Axes, keepdims: Any) -> Any:
     return total(x, axis, keepdims)
 
@@ -36,10 +52,10 @@ def _sum_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     return broadcast(with_axes_kept(g, x, axis), shape=x.shape)
 
 
-sum = Op("sum", _sum, _sum_rule, reads="", formula="expand(g)")
+sum = Op("sum", in_long_runs(_sum), _sum_rule, reads="", formula="expand(g)")
 mean = Op(
     "mean",
-    _mean,
+    in_long_runs(_mean),
     lambda g, y, x, axis, keepdims: _sum_rule(g / count(x, axis), y, x, axis, keepdims),
     reads="",
     dtypes="float",
@@ -56,7 +72,7 @@ def extreme_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 
 amax = Op(
     "max",
-    lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims),
+    in_long_runs(lambda x, axis, keepdims: np.maximum.reduce(x, axis, keepdims=keepdims)),
     extreme_rule,
     reads="y x",
     expects="at least one entry",
@@ -64,14 +80,14 @@ amax = Op(
 )
 amin = Op(
     "min",
-    lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims),
+    in_long_runs(lambda x, axis, keepdims: np.minimum.reduce(x, axis, keepdims=keepdims)),
     extreme_rule,
     reads="y x",
     expects="at least one entry",
     formula="to_smallest(g, x)",
 )
 
-argmax = Op("argmax", np.argmax, expects="at least one entry")
-argmin = Op("argmin", np.argmin, expects="at least one entry")
-all = Op("all", np.all)
-any = Op("any", np.any)
+argmax = Op("argmax", lambda x, **how: x.argmax(**how), expects="at least one entry")
+argmin = Op("argmin", lambda x, **how: x.argmin(**how), expects="at least one entry")
+all = Op("all", lambda x, **how: np.logical_and.reduce(x, **how), dtypes="own")
+any = Op("any", lambda x, **how: np.logical_or.reduce(x, **how), dtypes="own")

@@ -9,8 +9,9 @@ from tinygrad_bp.engine import Op
 _SAME_WIDTH_INTEGER = {2: np.int16, 4: np.int32, 8: np.int64}
 
 
-def _is_large(x: Any) -> bool:
-    return isinstance(x, np.ndarray) and x.size > 512 and x.dtype.kind == "f"
+def is_long_float(x: Any) -> bool:
+    """Whether x is a plain array of floats, with enough entries for a trick to pay."""
+    return type(x) is np.ndarray and x.size > 512 and x.dtype.kind == "f"
 
 
 def _kept_bits(x: Any, keep: Any) -> Any:
@@ -24,19 +25,34 @@ def _kept_bits(x: Any, keep: Any) -> Any:
 def _gate(x: Any, keep: Any) -> Any:
     if isinstance(x, float) and isinstance(keep, bool | np.bool):
         return x if keep else np.float64(0)
-    if _is_large(x):
+    if is_long_float(x):
         return _kept_bits(x, keep).view(x.dtype)
     return np.where(keep, x, 0)
 
 
 def _where(condition: Any, a: Any, b: Any) -> Any:
-    if not (_is_large(a) or _is_large(b)):
+    if not (is_long_float(a) or is_long_float(b)):
         return np.where(condition, a, b)
     dtype = np.result_type(a, b)
     condition = np.asarray(condition, bool)
     from_a = _kept_bits(np.asarray(a, dtype), condition)
     from_b = _kept_bits(np.asarray(b, dtype), ~condition)
     return (from_a | from_b).view(dtype)
+
+
+def _at_least(x: Any, low: Any) -> Any:
+    # With a number as the limit, np.clip takes a third of the time of np.maximum.
+    return x.clip(low, np.inf) if is_long_float(x) and np.ndim(low) == 0 else np.maximum(x, low)
+
+
+def _at_most(x: Any, high: Any) -> Any:
+    return x.clip(-np.inf, high) if is_long_float(x) and np.ndim(high) == 0 else np.minimum(x, high)
+
+
+def _nan_to_num(x: Any, **replacements: Any) -> Any:
+    if type(x) is np.ndarray and np.isfinite(x).all():
+        return x.copy(order="K")  # np.nan_to_num makes six passes, whatever it finds
+    return np.nan_to_num(x, **replacements)
 
 
 # x where `keep` holds and 0 elsewhere. Unlike x * keep, it also shuts out NaN and ∞.
@@ -69,7 +85,7 @@ masked_fill = Op(
 )
 nan_to_num = Op(
     "nan_to_num",
-    np.nan_to_num,
+    _nan_to_num,
     lambda g, y, x, **replacements: gate(g, np.isfinite(x)),
     reads="x",
     elementwise=True,
@@ -100,7 +116,7 @@ minimum = Op(
 # Unlike maximum and minimum, these give x the whole gradient when it is on a limit.
 clamp_min = Op(
     "clamp_min",
-    np.maximum,
+    _at_least,
     lambda g, y, x, low: gate(g, x >= low),
     lambda g, y, x, low: gate(g, x < low),
     reads="x low",
@@ -108,7 +124,7 @@ clamp_min = Op(
 )
 clamp_max = Op(
     "clamp_max",
-    np.minimum,
+    _at_most,
     lambda g, y, x, high: gate(g, x <= high),
     lambda g, y, x, high: gate(g, x > high),
     reads="x high",

@@ -45,7 +45,12 @@ broadcast = Op(
     formula="unbroadcast(g)",
 )
 cast = Op(
-    "cast", lambda x, dtype: np.astype(x, dtype), lambda g, y, x, dtype: g, reads="", formula="g"
+    "cast",
+    lambda x, dtype: np.astype(x, dtype),
+    lambda g, y, x, dtype: g,
+    reads="",
+    dtypes="own",
+    formula="g",
 )
 copy = Op(
     "copy",

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import Op, total
-from tinygrad_bp.ops.reductions import Axes, count, extreme_rule, mean, with_axes_kept
+from tinygrad_bp.ops.reductions import Axes, count, extreme_rule, in_long_runs, mean, with_axes_kept
 from tinygrad_bp.ops.selection import gate
 from tinygrad_bp.ops.shapes import concatenate, flip, stack
 
@@ -42,7 +42,7 @@ def _ratio(g: Any, y: Any) -> Any:
 
 var = Op(
     "var",
-    lambda x, **how: np.astype(_variance(x, **how), x.dtype),
+    in_long_runs(lambda x, **how: _variance(x, **how).astype(x.dtype)),
     _var_rule,
     reads="x",
     dtypes="float",
@@ -50,7 +50,7 @@ var = Op(
 )
 std = Op(
     "std",
-    lambda x, **how: np.astype(np.sqrt(_variance(x, **how)), x.dtype),
+    in_long_runs(lambda x, **how: np.sqrt(_variance(x, **how)).astype(x.dtype)),
     lambda g, y, x, **how: _var_rule(_ratio(g, 2 * y), y, x, **how),
     reads="y x",
     dtypes="float",
@@ -59,7 +59,7 @@ std = Op(
 
 def _norm(x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
     if p == 2:
-        return np.astype(np.sqrt(total(np.square(_widened(x)), axis, keepdims)), x.dtype)
+        return np.sqrt(total(np.square(_widened(x)), axis, keepdims)).astype(x.dtype)
     return np.astype(total(np.abs(_widened(x)) ** p, axis, keepdims) ** (1 / p), x.dtype)
 
 
@@ -73,7 +73,7 @@ def _norm_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool, p: float) -> 
 
 
 # (Σ|x|ᵖ)^(1/p), for a finite p other than 0.
-norm = Op("norm", _norm, _norm_rule, reads="y x", dtypes="float")
+norm = Op("norm", in_long_runs(_norm), _norm_rule, reads="y x", dtypes="float")
 
 
 def _logsumexp(x: Any, axis: Axes, keepdims: bool) -> Any:
@@ -90,7 +90,7 @@ def _logsumexp_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
 
 logsumexp = Op(
     "logsumexp",
-    _logsumexp,
+    in_long_runs(_logsumexp),
     _logsumexp_rule,
     reads="y x",
     dtypes="float",
@@ -137,16 +137,24 @@ def _product_of_others(x: Any) -> Any:
 
 prod = Op(
     "prod",
-    lambda x: np.prod(x, axis=-1, dtype=x.dtype),
+    lambda x: np.multiply.reduce(x, -1, x.dtype),
     lambda g, y, x: g[..., None] * _product_of_others(x),
     reads="x",
     formula="expand(g) * product_of_others(x)",
 )
 
 
-def _running(fold: Any, x: Any) -> Any:
+def _running(fold: np.ufunc, x: Any) -> Any:
     # Rounding adds up along the way, so floats run in float64.
-    return np.astype(fold(x, -1, np.float64 if x.dtype.kind == "f" else None), x.dtype, copy=False)
+    wide = np.float64 if x.dtype.kind == "f" else None
+    if type(x) is not np.ndarray or x.size <= 512 * x.shape[-1]:
+        return fold.accumulate(x, -1, wide).astype(x.dtype, copy=False)
+    # NumPy works through one row after another. With many rows, a column at a time is quicker.
+    result = x.copy(order="K")
+    so_far = x[..., 0].astype(wide or x.dtype)
+    for column in range(1, x.shape[-1]):
+        result[..., column] = fold(so_far, x[..., column], out=so_far)
+    return result
 
 
 def _reversed(x: Any) -> Any:
@@ -155,7 +163,7 @@ def _reversed(x: Any) -> Any:
 
 cumsum: Op = Op(
     "cumsum",
-    lambda x: _running(np.cumsum, x),
+    lambda x: _running(np.add, x),
     lambda g, y, x: _reversed(cumsum(_reversed(g))),
     reads="",
     formula="flip(cumsum(flip(g)))",
@@ -174,4 +182,4 @@ def _cumprod_rule(g: Any, y: Any, x: Any) -> Any:
     return concatenate(later[..., :1], later[..., 1:] * y[..., :-1], axis=x.ndim - 1)
 
 
-cumprod = Op("cumprod", lambda x: _running(np.cumprod, x), _cumprod_rule, reads="y x")
+cumprod = Op("cumprod", lambda x: _running(np.multiply, x), _cumprod_rule, reads="y x")

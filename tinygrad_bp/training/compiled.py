@@ -27,6 +27,7 @@ class CompiledRun(Run):
         self.steps_at_once = 16
 
     def train(self, batches: Batches, unwatched: int) -> Iterator[float]:
+        """As `Run.train`. Batches that come one at a time take a call each."""
         if batches.table is None:
             yield from super().train(batches, unwatched)
         with self._explaining(batches):

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
 
 F = TypeVar("F", bound=Callable[..., Any])
 
+_PYTHON_NUMBERS = {float, int, bool}
+
 
 def takes_out(function: F) -> F:
     """Let a function that makes a tensor fill `out=` instead, in the dtype of that tensor."""
@@ -52,7 +54,7 @@ def new_tensor(array: Any, device: Any, requires_grad: bool) -> Tensor:
 def shape_from(arguments: tuple[Any, ...], size: Any = None) -> tuple[int, ...]:
     """The shape of a new tensor, from f(2, 3), f((2, 3)) or f(size=(2, 3))."""
     shape = integers_from(arguments, size)
-    if any(length < 0 for length in shape):
+    if shape and min(shape) < 0:
         raise RuntimeError(f"a tensor cannot have a negative length, as in {shape}")
     return shape
 
@@ -71,17 +73,20 @@ def tensor(
         array = wrap(data)._array.astype(numpy_dtype(dtype, own), order="C")
         return new_tensor(array, device, requires_grad)
     leaves = _leaf_types(data)
-    if any(issubclass(kind, kinds.Scalar) for kind in leaves):
+    others = leaves - _PYTHON_NUMBERS
+    if others and any(issubclass(kind, kinds.Scalar) for kind in others):
         raise TypeError(
             "tensor([a, b]) would cut these Values from the graph. Write stack([a, b]) to keep "
             "it, or use a.item() for the plain number."
         )
-    if any(issubclass(kind, kinds.Tensor) for kind in leaves):
+    if others and any(issubclass(kind, kinds.Tensor) for kind in others):
         data = _with_single_numbers(data)
     try:
         array = np.array(data, order="C")
     except ValueError as error:
         raise ValueError(f"a tensor needs rows of equal length: {error}") from None
+    if array.dtype == object and hasattr(data, "__array__"):
+        array = np.array(array.tolist())  # a data frame whose columns differ in dtype
     if array.dtype.kind not in "biuf":
         raise TypeError(
             f"a tensor holds real numbers, and this data has other things ({array.dtype}), such "
@@ -117,6 +122,8 @@ def _leaves(data: Any) -> Any:
 
 
 def _leaf_types(data: Any) -> set[type]:
+    if type(data) in _PYTHON_NUMBERS:
+        return {type(data)}
     leaves = _leaves(data)
     if leaves:
         refuse_pytorch(leaves[0])
@@ -125,7 +132,7 @@ def _leaf_types(data: Any) -> set[type]:
 
 def _holds_float64(data: Any, leaf_types: set[type]) -> bool:
     """Whether float64 is the data's own choice, and not just NumPy's reading of Python floats."""
-    if leaf_types <= {float, int, bool}:
+    if leaf_types <= _PYTHON_NUMBERS:
         return False
     typed = (leaf for leaf in _leaves(data) if hasattr(leaf, "__array__"))
     return any(np.array(leaf).dtype == np.float64 for leaf in typed)
@@ -171,6 +178,8 @@ def full(
             "or use value.item() for the plain number."
         )
     number = fill_value.item() if hasattr(fill_value, "item") else fill_value
+    if not isinstance(number, int | float):
+        raise TypeError(f"full takes one number to fill with, not {fill_value!r}")
     array = np.full(shape_from((size,)), number, numpy_dtype(dtype, dtype_of_number(number)))
     return new_tensor(array, device, requires_grad)
 
@@ -208,6 +217,7 @@ def full_like(
 ) -> Tensor:
     """`fill_value` in the shape of `input` and, unless told otherwise, its dtype; in row order."""
     numpy_order(memory_format)  # refuses an unknown one
+    input = kinds.Tensor._of(input)
     return full(input.shape, fill_value, dtype=numpy_dtype(dtype, input.dtype), **options)
 
 
@@ -234,7 +244,8 @@ def eye(
     requires_grad: bool = False,
 ) -> Tensor:
     """Ones on the diagonal and zeros elsewhere."""
-    return new_tensor(np.eye(n, m, dtype=numpy_dtype(dtype)), device, requires_grad)
+    rows, columns = shape_from((n, n if m is None else m))
+    return new_tensor(np.eye(rows, columns, dtype=numpy_dtype(dtype)), device, requires_grad)
 
 
 def from_shape_or_data(arguments: tuple[Any, ...], dtype: Any, device: Any) -> Tensor:

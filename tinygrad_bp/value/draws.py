@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from tinygrad_bp.engine import mode
+from tinygrad_bp.ops.ordering import extremes
 from tinygrad_bp.value.generator import Generator
 
 _BLOCK = 16  # from this many elements on, normals are made a block at a time
@@ -106,14 +107,22 @@ def integers(generator: Generator, shape: Sequence[int], low: int, high: int) ->
 @_drawn_anew
 def permutation(generator: Generator, n: int) -> NDArray[np.int64]:
     """Return 0, 1, ..., n − 1 in random order, by the Fisher-Yates shuffle."""
-    order = np.arange(_count((n,)), dtype=np.int64)
-    remaining = np.arange(n, 1, -1, dtype=np.uint64)
-    offsets = generator.words(len(remaining)) % remaining
-    # Each swap depends on the ones before. A memoryview indexes much faster than its array.
-    items = order.data
-    for here, offset in enumerate(offsets.data):
-        there = here + offset
-        items[here], items[there] = items[there], items[here]
+    steps = np.arange(_count((n,)), dtype=np.int64)
+    # Step i swaps place i with a target at or after it. The last step has no choice.
+    targets = steps.copy()
+    targets[:-1] += generator.words(len(steps[:-1])).view(np.int64) % (n - steps[:-1])
+
+    # A loop over the swaps is slow. A step gets what the last step with the same target left there,
+    targets, turns = np.divmod(np.sort(targets * n + steps), n)
+    repeats = np.flatnonzero(targets[1:] == targets[:-1])
+    # and that step left what an earlier one brought to its own place, and so on back to the start.
+    carried = steps
+    carried[targets] = turns
+    while ((earlier := carried[carried]) != carried).any():
+        carried = earlier
+    targets[repeats + 1] = carried[turns[repeats]]
+    order = np.empty(n, np.int64)
+    order[turns] = targets
     return order
 
 
@@ -162,14 +171,14 @@ def _fractions(generator: Generator, count: int, dtype: np.dtype[Any]) -> NDArra
 
 def _normals_in_pairs(generator: Generator, count: int) -> NDArray[Any]:
     with generator.lock:
-        values = [] if generator.spare_normal is None else [generator.spare_normal]
-        pairs = (count - len(values) + 1) // 2
+        spare = [] if generator.spare_normal is None else [generator.spare_normal]
+        pairs = (count - len(spare) + 1) // 2
         fractions = _fractions(generator, 2 * pairs, np.dtype(np.float64))
-        for first, second in fractions.reshape(pairs, 2).tolist():
-            angle, radius = math.tau * first, math.sqrt(-2 * math.log1p(-second))
-            values += radius * math.cos(angle), radius * math.sin(angle)
-        generator.spare_normal = values.pop() if len(values) > count else None
-    return np.array(values)
+        angle, radius = math.tau * fractions[0::2], np.sqrt(-2 * np.log1p(-fractions[1::2]))
+        fractions[0::2], fractions[1::2] = radius * np.cos(angle), radius * np.sin(angle)
+        values = np.concatenate([spare, fractions])
+        generator.spare_normal = values.item(count) if len(values) > count else None
+    return values[:count]
 
 
 def _normals_in_blocks(generator: Generator, count: int, dtype: np.dtype[Any]) -> NDArray[Any]:
@@ -178,9 +187,11 @@ def _normals_in_blocks(generator: Generator, count: int, dtype: np.dtype[Any]) -
     if not ragged:
         return _box_muller(fractions)
     # A ragged end is covered by one more block, laid over the last 16 places.
-    fractions[: count - ragged] = _box_muller(fractions[: count - ragged])
-    fractions[count - _BLOCK : count] = _box_muller(fractions[count:])
-    return fractions[:count]
+    whole = count - ragged
+    fractions[whole : whole + _BLOCK] = fractions[count:]
+    values = _box_muller(fractions[: whole + _BLOCK])
+    values[count - _BLOCK : count] = values[whole:]
+    return values[:count]
 
 
 def _box_muller(fractions: NDArray[Any]) -> NDArray[Any]:
@@ -196,9 +207,7 @@ def _pick_by_race(generator: Generator, rows: NDArray[Any], count: int) -> NDArr
     waits = -np.log1p(-uniform(generator, rows.shape, np.float64))
     with np.errstate(divide="ignore", over="ignore"):
         speeds = rows / waits.astype(rows.dtype)
-    if count == 1:
-        return np.asarray(speeds.argmax(axis=1))
-    return np.argsort(-speeds, axis=1, kind="stable")[:, :count]
+    return np.asarray(extremes(speeds, count, axis=1, largest=True))
 
 
 def _pick_by_running_sums(generator: Generator, rows: NDArray[Any], count: int) -> NDArray[np.intp]:
@@ -212,7 +221,7 @@ def _pick_by_running_sums(generator: Generator, rows: NDArray[Any], count: int) 
         )
     ends /= ends[:, -1:]
     points = uniform(generator, (len(rows), count), np.float64)
-    return np.array([np.searchsorted(*row) for row in zip(ends, points, strict=True)])
+    return np.array(list(map(np.ndarray.searchsorted, ends, points)))
 
 
 def _check_multinomial(probabilities: NDArray[Any], count: int, replacement: bool) -> None:

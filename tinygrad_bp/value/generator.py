@@ -5,9 +5,11 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import os
 import threading
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self, SupportsIndex
 
 import numpy as np
@@ -50,10 +52,19 @@ class Generator:
 
     def __init__(self, device: object = "cpu") -> None:
         devices.require_cpu(device)
-        self._twister = np.random.MT19937(0)
+        self._reseed: Callable[[int], None] | None = None  # comes with the twister
         self._lock = threading.RLock()
         self.spare_normal: float | None = None  # normals come in pairs; the second waits here
         self.manual_seed(_DEFAULT_SEED)
+
+    @functools.cached_property
+    def _twister(self) -> np.random.MT19937:
+        """Made on first use, since np.random takes long to import."""
+        twister = np.random.MT19937(0)
+        # RandomState seeds the twister as PyTorch does; MT19937(seed) would hash the seed.
+        self._reseed = np.random.RandomState(twister).seed
+        self._reseed(self._seed % 2**32)
+        return twister
 
     @property
     def lock(self) -> threading.RLock:
@@ -73,8 +84,8 @@ class Generator:
         with self.lock:
             self._seed = seed % 2**64
             self.spare_normal = None
-            # RandomState seeds the twister as PyTorch does; MT19937(seed) would hash the seed.
-            np.random.RandomState(self._twister).seed(seed % 2**32)
+            if self._reseed:
+                self._reseed(seed % 2**32)
         return self
 
     def seed(self) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Collection, Sequence
 from typing import TYPE_CHECKING, Any
@@ -130,7 +131,8 @@ def _run(
         step = _along(paths, step)
 
     def wanted(node: Node) -> bool:
-        return node.retains_grad if targets is None else node in targets
+        stored = node.retains_grad if targets is None else node in targets
+        return stored or math.prod(node.shape) <= SMALL
 
     found = {}
     computed = []

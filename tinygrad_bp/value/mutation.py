@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
     """Write function(target, ...) into `target`: what x.add_(y) and x += y do."""
-    _check_writable(target)
+    check_writable(target)
 
     def before_the_write(operand: Any) -> Any:
         # The rules may need the old numbers, which are about to go.
@@ -53,13 +53,13 @@ def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs
 
 def assign(target: Tensor, index: indexing.Index, values: Any) -> Tensor:
     """Write `values` at a NumPy index: what x[index] = values and x.copy_(values) do."""
-    _check_writable(target)
+    check_writable(target)
     values = kinds.Tensor._of(values, target.dtype)
     while values.ndim and values.shape[0] == 1:
         values = values[0]  # NumPy drops these too, and the gradient must match
 
     try:
-        QUIET.copy().run(target._array.__setitem__, index, values._array)
+        QUIET.copy().run(indexing.write_at, target._array, index, values._array)
     except (ValueError, TypeError):
         raise RuntimeError(
             f"cannot assign values of shape {values._array.shape} to a selection of shape "
@@ -111,7 +111,8 @@ def _fits(new: Any, old: Any) -> bool:
     return bool(new.dtype.kind != "f" and old.dtype.kind != "b")
 
 
-def _check_writable(target: Tensor) -> None:
+def check_writable(target: Tensor) -> None:
+    """Refuse a write that the memory or the graph cannot take."""
     if not target._array.flags.writeable:
         raise RuntimeError(
             "this tensor cannot be changed in-place: it is read-only, or comes from expand(), "

@@ -10,7 +10,7 @@ from numpy.lib.array_utils import normalize_axis_tuple
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Op
-from tinygrad_bp.ops import arithmetic, elementwise, products, reductions, selection
+from tinygrad_bp.ops import arithmetic, division, elementwise, products, reductions, selection
 from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions import shapes
 from tinygrad_bp.value.functions.selection import clamp
@@ -46,9 +46,9 @@ UFUNCS: dict[np.ufunc, Op] = {
     np.ceil: elementwise.ceil,
     np.trunc: elementwise.trunc,
     np.arctan2: arithmetic.atan2,
-    np.remainder: arithmetic.remainder,
-    np.fmod: arithmetic.fmod,
-    np.floor_divide: arithmetic.floor_divide,
+    np.remainder: division.remainder,
+    np.fmod: division.fmod,
+    np.floor_divide: division.floor_divide,
     np.maximum: selection.maximum,
     np.minimum: selection.minimum,
     np.matmul: products.matmul,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,7 @@ from tinygrad_bp.value import draws
 from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.creation import new_tensor, shape_from, takes_out
 from tinygrad_bp.value.dtypes import numpy_dtype
+from tinygrad_bp.value.functions.keywords import integer
 from tinygrad_bp.value.generator import Generator, default_generator
 from tinygrad_bp.value.mutation import assign
 
@@ -116,11 +118,13 @@ def randperm(
 
 def rand_like(input: Tensor, *, dtype: Any = None, **options: Any) -> Tensor:
     """`rand` in the shape of `input` and, unless told otherwise, its dtype."""
+    input = kinds.Tensor._of(input)
     return rand(input.shape, dtype=numpy_dtype(dtype, input.dtype), **options)
 
 
 def randn_like(input: Tensor, *, dtype: Any = None, **options: Any) -> Tensor:
     """`randn` in the shape of `input` and, unless told otherwise, its dtype."""
+    input = kinds.Tensor._of(input)
     return randn(input.shape, dtype=numpy_dtype(dtype, input.dtype), **options)
 
 
@@ -186,7 +190,7 @@ def multinomial(
     generator: Generator | None = None,
 ) -> Tensor:
     """Indices drawn in proportion to the entries of `input`, or of each of its rows."""
-    count = operator.index(num_samples)
+    count = integer("num_samples", num_samples)
     return wrap(draws.multinomial(_stream(generator), input._array, count, replacement))
 
 
@@ -212,7 +216,8 @@ def bernoulli_(input: Tensor, p: Any = 0.5, *, generator: Generator | None = Non
     stream = _stream(generator)
     if not isinstance(p, kinds.Tensor):
         return _fill(input, lambda shape: draws.keep_mask(stream, shape, float(p)))
-    chances = p.detach().broadcast_to(input.shape)._array.transpose(_memory_order(input))
+    spread = p if p.shape == input.shape else p.detach().broadcast_to(input.shape)
+    chances = spread._array.transpose(_memory_order(input))
     return _fill(input, lambda _: draws.bernoulli(stream, chances))
 
 
@@ -248,12 +253,14 @@ def _stream(generator: Generator | None) -> Generator:
 def _fill(target: Tensor, draw: Callable[[list[int]], NDArray[Any]]) -> Tensor:
     """Overwrite `target` with draw(shape), in the order in which its entries lie in memory."""
     axes = _memory_order(target)
-    values = draw([target._array.shape[axis] for axis in axes]).transpose(np.argsort(axes))
+    values = draw([target._array.shape[axis] for axis in axes])
+    values = values.transpose([axes.index(axis) for axis in range(len(axes))])
     return assign(target, (...,), wrap(values.astype(target.dtype, copy=False)))
 
 
 def _memory_order(tensor: Tensor) -> list[int]:
-    return sorted(range(tensor.ndim), key=lambda axis: -tensor._array.strides[axis])
+    strides = tensor._array.strides
+    return sorted(range(len(strides)), key=strides.__getitem__, reverse=True)
 
 
 def _integers(
@@ -278,6 +285,7 @@ def _check_range(kind: np.dtype[Any], low: int, high: int) -> None:
         )
 
 
+@functools.cache
 def _whole_numbers(kind: np.dtype[Any]) -> range:
     """The whole numbers that a dtype holds with no gaps."""
     if kind.kind == "f":

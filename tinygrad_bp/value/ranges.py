@@ -30,6 +30,8 @@ def arange(
         start, end = 0, start
     start, end, step = (x.item() if hasattr(x, "item") else x for x in (start, end, step))
     kind = numpy_dtype(dtype, dtype_of_number(start + end + step))
+    if not math.isfinite(start + end + step):
+        raise RuntimeError(f"arange needs finite numbers, not {start}, {end} and {step}")
     if kind == np.int64:
         start, end, step = int(start), int(end), int(step)
     if step == 0 or (end - start) * step < 0:
@@ -37,7 +39,11 @@ def arange(
     count = math.ceil((end - start) / step)
     if kind.kind != "f":
         start, step = int(start), int(step)
-    return new_tensor((start + step * np.arange(count)).astype(kind), device, requires_grad)
+    values = np.arange(count, dtype=np.result_type(start, step))
+    if (start, step) != (0, 1):
+        values *= step
+        values += start
+    return new_tensor(values.astype(kind, copy=False), device, requires_grad)
 
 
 @takes_out
@@ -79,8 +85,13 @@ def _spaced(start: Any, end: Any, steps: int, kind: Any, step_kind: Any) -> Any:
     (steps,) = shape_from((steps,))
     first, last = np.array([float(start), float(end)]).astype(kind).astype(step_kind)
     step = float((last - first) / max(steps - 1, 1))
-    counts = np.arange(steps, dtype=np.float64)
-    return np.where(counts < max(steps // 2, 1), first + step * counts, last - step * counts[::-1])
+    half = max(steps // 2, 1)
+    values = np.arange(steps, dtype=np.float64)
+    values[half:] -= steps - 1
+    values *= step
+    values[:half] += first
+    values[half:] += last
+    return values
 
 
 __all__ = ["arange", "linspace", "logspace"]

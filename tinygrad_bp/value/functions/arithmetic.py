@@ -6,6 +6,7 @@ from typing import Any
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import arithmetic as ops
+from tinygrad_bp.ops import division
 from tinygrad_bp.value import dtypes
 from tinygrad_bp.value.apply import V, apply
 from tinygrad_bp.value.functions import selection
@@ -22,7 +23,7 @@ from tinygrad_bp.value.functions.selection import (
 )
 from tinygrad_bp.value.grad_fn import named
 
-_DIVISIONS = {None: ops.div, "floor": ops.floor_divide, "trunc": ops.trunc_divide}
+_DIVISIONS = {None: ops.div, "floor": division.floor_divide, "trunc": division.trunc_divide}
 
 
 @common_keywords
@@ -55,19 +56,19 @@ def div(input: V, other: Any, *, rounding_mode: str | None = None) -> V:
 @common_keywords
 def floor_divide(input: V, other: Any) -> V:
     """input // other."""
-    return apply(ops.floor_divide, input, other)
+    return apply(division.floor_divide, input, other)
 
 
 @common_keywords
 def remainder(input: V, other: Any) -> V:
     """input % other, which has the sign of `other`."""
-    return apply(ops.remainder, input, other)
+    return apply(division.remainder, input, other)
 
 
 @common_keywords
 def fmod(input: V, other: Any) -> V:
     """The remainder that has the sign of `input`."""
-    return apply(ops.fmod, input, other)
+    return apply(division.fmod, input, other)
 
 
 @common_keywords
@@ -154,16 +155,16 @@ class Methods(selection.Methods):
     true_divide = true_divide
 
     def __mod__(self, other: Any) -> Any:
-        return apply(ops.remainder, self, other)
+        return apply(division.remainder, self, other)
 
     def __rmod__(self, other: Any) -> Any:
-        return apply(ops.remainder, other, self)
+        return apply(division.remainder, other, self)
 
     def __floordiv__(self, other: Any) -> Any:
-        return apply(ops.floor_divide, self, other)
+        return apply(division.floor_divide, self, other)
 
     def __rfloordiv__(self, other: Any) -> Any:
-        return apply(ops.floor_divide, other, self)
+        return apply(division.floor_divide, other, self)
 
 
 __all__ = [

@@ -37,7 +37,7 @@ def pick(
     if input.ndim == 0:
         values, positions = input.clone(), positions.reshape(())
     else:
-        index = places_along(axis, positions)
+        index = places_along(axis, positions, positions.shape)
         if not keepdim:
             index = tuple([part.squeeze(axis) for part in index])
             positions = positions.squeeze(axis)

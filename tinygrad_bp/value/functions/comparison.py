@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import arithmetic as ops
 from tinygrad_bp.value.apply import apply
@@ -103,7 +101,8 @@ def allclose(
 
 def equal(input: Any, other: Any) -> bool:
     """Whether the two have the same shape and the same entries."""
-    return np.shape(input) == np.shape(other) and _everywhere(apply(ops.eq, input, other))
+    same_shape = getattr(input, "shape", ()) == getattr(other, "shape", ())
+    return same_shape and _everywhere(apply(ops.eq, input, other))
 
 
 def _everywhere(verdicts: Any) -> bool:

@@ -78,9 +78,10 @@ def to(
     memory_format: Any = None,
 ) -> Tensor:
     """The tensor in another dtype, or in that of another tensor; itself if nothing changes."""
-    switches = [target for target in targets if isinstance(target, bool)]  # non_blocking, copy
-    copy = copy or switches[1:] == [True]
-    for target in targets[: len(targets) - len(switches)]:
+    if len(targets) > 1:  # non_blocking and copy may come last, without their names
+        switches = [target for target in targets if isinstance(target, bool)]
+        targets, copy = targets[: len(targets) - len(switches)], copy or switches[1:] == [True]
+    for target in targets:
         if isinstance(target, kinds.Tensor):
             dtype = target.dtype
         elif isinstance(target, str | int | devices.device):
@@ -93,7 +94,7 @@ def to(
         input = apply(ops.cast, input if wanted.kind == "f" else detach(input), dtype=wanted)
     elif copy:
         input = clone(input)
-    return contiguous(input) if numpy_order(memory_format) == "C" else input
+    return contiguous(input) if memory_format and numpy_order(memory_format) == "C" else input
 
 
 def item(input: Tensor) -> Any:

@@ -9,12 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 import tinygrad_bp.value as kinds
+from tinygrad_bp.engine import mode
 from tinygrad_bp.ops import indexing as ops
-from tinygrad_bp.value.apply import apply
-from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.mutation import assign, update
 from tinygrad_bp.value.size import axis_of
+from tinygrad_bp.value.views import View, current_node
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -22,7 +24,20 @@ if TYPE_CHECKING:
 
 def along(input: Tensor, axis: int, part: Any) -> Tensor:
     """`input` indexed at one axis by an integer, a slice or an array that nobody else holds."""
-    return apply(ops.select, input, index=(*[slice(None)] * axis, part, ...))
+    index = (*[slice(None)] * axis, part, ...)
+    if type(part) is int or type(part) is slice:
+        return view_at(input, index)
+    return apply(ops.select, input, index=index)
+
+
+def view_at(input: Tensor, index: ops.Index) -> Tensor:
+    """`input` at an index that holds no array, and has a `...`."""
+    if mode.tracer is not None or current_node(input) is not None:
+        return apply(ops.select, input, index=index)
+    # A part of plain data, which a Dataset takes for every sample, needs none of `apply`.
+    part = wrap(input._array[index], input._version)
+    part._view = View(input, ops.select, {"index": index})
+    return part
 
 
 def dimension(name: str, input: Tensor, dim: int) -> tuple[int, int]:
@@ -31,6 +46,18 @@ def dimension(name: str, input: Tensor, dim: int) -> tuple[int, int]:
         raise RuntimeError(f"{name} needs a tensor with at least one dimension")
     axis = axis_of(dim, input.ndim)
     return axis, input._array.shape[axis]
+
+
+def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
+    """The tensors, each expanded to the shape that they broadcast to."""
+    shapes = [tuple(tensor.shape) for tensor in tensors]
+    try:
+        shape = np.broadcast_shapes(*shapes)
+    except ValueError:
+        raise RuntimeError(
+            f"the shapes {shapes} do not broadcast: from the right, lengths must be equal or 1"
+        ) from None
+    return tuple(tensor.expand(shape) for tensor in tensors)
 
 
 def at_least_1d(input: Tensor) -> Tensor:
@@ -42,15 +69,15 @@ def at_least_1d(input: Tensor) -> Tensor:
 def select(input: Tensor, dim: int, index: int) -> Tensor:
     """A view of one position along `dim`, without that dimension."""
     axis, _ = dimension("select", input, dim)
-    return along(input, axis, operator.index(index))
+    return along(input, axis, integer("index", index))
 
 
 @common_keywords
 def narrow(input: Tensor, dim: int, start: int, length: int) -> Tensor:
     """A view of `length` positions along `dim`, from `start` on."""
     axis, whole = dimension("narrow", input, dim)
-    first = operator.index(start) + (whole if start < 0 else 0)
-    end = first + operator.index(length)
+    first = integer("start", start) + (whole if start < 0 else 0)
+    end = first + integer("length", length)
     if not 0 <= first <= end <= whole:
         raise RuntimeError(
             f"narrow cannot take {length} entries from {start} on, along dimension {dim} of "
@@ -73,18 +100,21 @@ def index_select(input: Tensor, dim: int, index: Tensor) -> Tensor:
 @common_keywords
 def masked_select(input: Tensor, mask: Tensor) -> Tensor:
     """A vector of the entries where `mask` is true. The two broadcast."""
-    keep = kinds.Tensor._of(mask)._array
-    if keep.dtype != np.bool:
-        raise RuntimeError(f"masked_select takes a mask of bools, not {keep.dtype}; use .bool()")
-    shape = np.broadcast_shapes(input.shape, keep.shape)
-    index = (np.broadcast_to(keep.copy(), shape), ...)
-    return named(apply(ops.select, input.expand(shape), index=index), "MaskedSelectBackward0")
+    mask = kinds.Tensor._of(mask)
+    if mask._array.dtype != np.bool:
+        raise RuntimeError(f"masked_select takes a mask of bools, not {mask.dtype}; use .bool()")
+    if mask.shape != input.shape:
+        input, mask = broadcast_tensors(input, mask)
+    return named(input[mask], "MaskedSelectBackward0")
 
 
 @common_keywords
 def take(input: Tensor, index: Tensor) -> Tensor:
     """The entries at positions in the flattened tensor, in the shape of `index`."""
-    return named(input.reshape(-1)[index.reshape(-1)].reshape(index.shape), "TakeBackward0")
+    if index._array.dtype.kind != "i":
+        raise RuntimeError(f"take takes an index of integers, not {index.dtype}; use .long()")
+    taken = along(input.reshape(-1), 0, index._array.copy())
+    return named(taken, "TakeBackward0")
 
 
 @common_keywords
@@ -94,7 +124,7 @@ def gather(input: Tensor, dim: int, index: Tensor, *, sparse_grad: bool = False)
         raise RuntimeError("there are no sparse gradients; leave sparse_grad out")
     source = at_least_1d(input)
     result = apply(ops.select, source, index=_places("gather", source, dim, index))
-    if result.shape != index.shape:
+    if result._array.shape != index.shape:
         result = result.reshape(index.shape)
     return named(result, "GatherBackward0")
 
@@ -105,10 +135,17 @@ def take_along_dim(input: Tensor, indices: Tensor, dim: int | None = None) -> Te
     if dim is None:
         return take(input, indices.reshape(-1))
     axis, length = dimension("take_along_dim", input, dim)
-    others = [(*x.shape[:axis], 1, *x.shape[axis + 1 :]) for x in (input, indices)]
-    shape = list(np.broadcast_shapes(*others))
-    shape[axis] = -1
-    return gather(input.expand(shape), axis, (indices + length * (indices < 0)).expand(shape))
+    given = indices._array
+    from_start = wrap(np.where(given < 0, given + length, given))
+    positions = _positions("take_along_dim", from_start, length)
+    pairs = enumerate(zip(input.shape, positions.shape, strict=False))
+    if indices.ndim != input.ndim or any(1 != n != m != 1 for i, (n, m) in pairs if i != axis):
+        raise RuntimeError(
+            f"take_along_dim got shapes {tuple(input.shape)} and {positions.shape}, but they must "
+            f"have as many dimensions, and broadcast in all but dim={dim}"
+        )
+    index = places_along(axis, positions, input._array.shape)
+    return named(apply(ops.select, input, index=index), "GatherBackward0")
 
 
 @common_keywords
@@ -156,7 +193,7 @@ def scatter_add(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
     places = _places("scatter_add", target, dim, index)
     values = _values("scatter_add", input, places, src)
     added = apply(ops.spread, values, index=places, shape=tuple(target.shape))
-    return named(input + added.reshape(input.shape), "ScatterAddBackward0")
+    return named(input + (added if input.ndim else added.reshape(())), "ScatterAddBackward0")
 
 
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
@@ -164,10 +201,13 @@ def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
     return update(input, scatter_add, dim, index, src)
 
 
-def places_along(axis: int, positions: NDArray[Any]) -> ops.Index:
-    """The NumPy index that goes to `positions` along one axis, and stays put along the others."""
-    index: list[Any] = list(np.indices(positions.shape, sparse=True))
-    index[axis] = positions
+def places_along(axis: int, positions: NDArray[Any], shape: tuple[int, ...]) -> ops.Index:
+    """The NumPy index that goes to `positions` along one axis, and through `shape` on the rest."""
+    index = []
+    for other, length in enumerate(shape):
+        lengths = [1] * len(shape)
+        lengths[other] = length
+        index.append(positions if other == axis else np.arange(length).reshape(lengths))
     return tuple(index)
 
 
@@ -188,8 +228,10 @@ def _positions(name: str, index: Tensor, length: int) -> NDArray[Any]:
 def _places(name: str, input: Tensor, dim: int, index: Tensor) -> ops.Index:
     shape = input._array.shape
     axis = axis_of(dim, len(shape))
-    positions = np.atleast_1d(_positions(name, index, shape[axis]))
-    if positions.size == 0:
+    positions = _positions(name, index, shape[axis])
+    if positions.ndim == 0:
+        positions = positions.reshape(1)
+    elif positions.size == 0:
         positions = positions.reshape((0,) * len(shape))
     if positions.ndim != len(shape) or any(
         n > shape[other] for other, n in enumerate(positions.shape) if other != axis
@@ -199,17 +241,19 @@ def _places(name: str, input: Tensor, dim: int, index: Tensor) -> ops.Index:
             f"have as many dimensions, and be no longer in any but dim={dim}. "
             "Is an .unsqueeze(...) missing?"
         )
-    return places_along(axis, positions)
+    return places_along(axis, positions, positions.shape)
 
 
 def _values(name: str, input: Tensor, places: ops.Index, src: Any) -> Tensor:
     """The part of `src` that goes to `places`."""
-    shape = np.broadcast_shapes(*[part.shape for part in places])
+    shape = tuple([part.shape[axis] for axis, part in enumerate(places)])
     values = kinds.Tensor._of(src, input.dtype)
     if values.dtype is not input.dtype:
         raise RuntimeError(
             f"{name} cannot put {values.dtype} values into a {input.dtype} tensor; use .to(...)"
         )
+    if values._array.shape == shape:
+        return values
     if values.ndim == 0:
         return values.expand(shape)
     if 0 in shape:

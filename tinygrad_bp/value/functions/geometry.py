@@ -5,6 +5,9 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from tinygrad_bp.value.creation import eye
+from tinygrad_bp.value.functions.joining import stack
+from tinygrad_bp.value.functions.keywords import integer
+from tinygrad_bp.value.grad_fn import named
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -19,14 +22,15 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
             f"cross needs vectors of length 3 in the same dimension, not shapes "
             f"{tuple(input.shape)} and {tuple(other.shape)}"
         )
-    return input.roll(-1, dim) * other.roll(1, dim) - input.roll(1, dim) * other.roll(-1, dim)
+    (a, b, c), (x, y, z) = input.unbind(dim), other.unbind(dim)
+    return named(stack([b * z - c * y, c * x - a * z, a * y - b * x], dim), "LinalgCrossBackward0")
 
 
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` copies of each square matrix, or of its inverse if `n` is negative."""
     if input.ndim < 2 or input.shape[-1] != input.shape[-2]:
         raise RuntimeError(f"matrix_power takes square matrices, not shape {tuple(input.shape)}")
-    if n < 0:
+    if integer("the power of a matrix", n) < 0:
         return matrix_power(input.inverse(), -n)
     if n == 0:  # tril gives zeros that stay in the graph
         return input.tril(-input.shape[-1]) + eye(input.shape[-1], dtype=input.dtype)

@@ -1,15 +1,14 @@
-"""Reading and writing entries by position: x[index], gather, scatter and their kin."""
+"""Reading and writing entries by position: x[index]. gathering.py has the functions."""
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import indexing as ops
-from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.functions.gathering import (
     gather,
     index_select,
@@ -22,10 +21,11 @@ from tinygrad_bp.value.functions.gathering import (
     select,
     take,
     take_along_dim,
+    view_at,
 )
+from tinygrad_bp.value.functions.keywords import integer
 from tinygrad_bp.value.missing import refuse_pytorch
 from tinygrad_bp.value.mutation import assign
-from tinygrad_bp.value.views import View
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -35,13 +35,12 @@ _PLAIN = {int, type(None)}
 
 def getitem(input: Tensor, index: Any) -> Tensor:
     """input[index]: a view for integers and slices, a copy for arrays and masks."""
-    if type(index) is int and input._node is None and input._view is None:
-        # A row of plain data, which a Dataset takes for every sample, needs none of `apply`.
-        row = wrap(input._array[index, ...], input._version)
-        row._view = View(input, ops.select, {"index": (index, ...)})
-        return row
+    if type(index) is int:
+        return view_at(input, (index, ...))
     source, numpy_index = _resolve(input, index)
-    return apply(ops.select, source, index=numpy_index)
+    if ops.has_array(numpy_index):
+        return apply(ops.select, source, index=numpy_index)
+    return view_at(source, numpy_index)
 
 
 def setitem(input: Tensor, index: Any, values: Any) -> None:
@@ -84,7 +83,8 @@ def _numpy_part(part: Any) -> Any:
     if type(part) is slice:
         if part.step is None and type(part.start) in _PLAIN and type(part.stop) in _PLAIN:
             return part
-        bounds = [x if x is None else operator.index(x) for x in (part.start, part.stop, part.step)]
+        given = part.start, part.stop, part.step
+        bounds = [x if x is None else integer("each part of a slice", x) for x in given]
         if bounds[2] is not None and bounds[2] <= 0:
             raise ValueError("a slice's step must be positive; to reverse a tensor, use flip")
         return slice(*bounds)

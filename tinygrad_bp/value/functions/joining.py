@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import operator
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -12,8 +11,8 @@ import numpy as np
 import tinygrad_bp.value as kinds
 from tinygrad_bp.ops import shapes as ops
 from tinygrad_bp.value.apply import apply
-from tinygrad_bp.value.functions.gathering import along, at_least_1d, dimension
-from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.functions.gathering import along, at_least_1d, broadcast_tensors, dimension
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.size import axis_of, integers_from
 
@@ -110,7 +109,7 @@ def split(
 def chunk(input: Tensor, chunks: int, dim: int = 0) -> tuple[Tensor, ...]:
     """At most `chunks` views along `dim`, all of one length but perhaps the last."""
     _, whole = dimension("chunk", input, dim)
-    if operator.index(chunks) <= 0:
+    if integer("chunks", chunks) <= 0:
         raise RuntimeError(f"chunk needs a positive number of chunks, not {chunks}")
     return split(input, -(-whole // chunks) or [0] * chunks, dim)
 
@@ -166,21 +165,9 @@ def repeat_interleave(
         return named(
             along(source, axis, np.repeat(np.arange(whole), counts)), "IndexSelectBackward0"
         )
-    before, after = source.shape[:axis], source.shape[axis + 1 :]
+    before, after = source._array.shape[:axis], source._array.shape[axis + 1 :]
     copies = repeat(source.unsqueeze(axis + 1), *[1] * (axis + 1), counts.item(), *[1] * len(after))
     return copies.reshape(*before, length, *after)
-
-
-def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
-    """The tensors, each expanded to the shape that they broadcast to."""
-    shapes = [tuple(tensor.shape) for tensor in tensors]
-    try:
-        shape = np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise RuntimeError(
-            f"the shapes {shapes} do not broadcast: from the right, lengths must be equal or 1"
-        ) from None
-    return tuple(tensor.expand(shape) for tensor in tensors)
 
 
 def meshgrid(*tensors: Any, indexing: str | None = None) -> tuple[Tensor, ...]:

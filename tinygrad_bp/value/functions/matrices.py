@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING
 
 from tinygrad_bp.ops import indexing
 from tinygrad_bp.ops import matrices as ops
 from tinygrad_bp.value.apply import apply
-from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.mutation import update
 
@@ -19,13 +18,13 @@ if TYPE_CHECKING:
 @common_keywords
 def tril(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros above a diagonal: the main one, or so many above it."""
-    return apply(ops.tril, _matrices("tril", input), k=operator.index(diagonal))
+    return apply(ops.tril, _matrices("tril", input), k=integer("diagonal", diagonal))
 
 
 @common_keywords
 def triu(input: Tensor, diagonal: int = 0) -> Tensor:
     """Each matrix with zeros below a diagonal: the main one, or so many above it."""
-    return apply(ops.triu, _matrices("triu", input), k=operator.index(diagonal))
+    return apply(ops.triu, _matrices("triu", input), k=integer("diagonal", diagonal))
 
 
 def tril_(input: Tensor, diagonal: int = 0) -> Tensor:
@@ -40,14 +39,16 @@ def triu_(input: Tensor, diagonal: int = 0) -> Tensor:
 
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A read-only view of a diagonal across two dimensions, which becomes the last dimension."""
-    matrices = _matrices("diagonal", input).movedim((dim1, dim2), (-2, -1))
-    return apply(ops.diagonal, matrices, offset=operator.index(offset))
+    matrices = _matrices("diagonal", input)
+    if (dim1, dim2) != (input.ndim - 2, input.ndim - 1):
+        matrices = matrices.movedim((dim1, dim2), (-2, -1))
+    return apply(ops.diagonal, matrices, offset=integer("offset", offset))
 
 
 @common_keywords
 def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     """The matrix with a vector on its diagonal, or a copy of the diagonal of a matrix."""
-    offset = operator.index(diagonal)
+    offset = integer("diagonal", diagonal)
     if input.ndim == 2:
         return named(input.diagonal(offset).clone(), "DiagonalBackward0")
     if input.ndim != 1:

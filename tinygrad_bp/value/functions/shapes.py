@@ -70,7 +70,7 @@ def ravel(input: Tensor) -> Tensor:
 @common_keywords
 def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     """Split one dimension into several. One of their lengths may be -1."""
-    shape, axis = tuple(input.shape), axis_of(dim, input.ndim)
+    shape, axis = input._array.shape, axis_of(dim, input.ndim)
     lengths = integers_from([sizes])
     if -1 in lengths and 0 not in lengths:  # reshape cannot work it out for an empty tensor
         missing = shape[axis] // -math.prod(lengths)
@@ -80,7 +80,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
 
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim`, both included, into one."""
-    shape = tuple(input.shape)
+    shape = input._array.shape
     start, end = axis_of(start_dim, len(shape)), axis_of(end_dim, len(shape)) + 1
     if start >= end:
         raise RuntimeError(f"flatten's start_dim {start_dim} comes after its end_dim {end_dim}")
@@ -103,7 +103,7 @@ def squeeze(input: Tensor, dim: Dims = None, *more: int) -> Tensor:
 @common_keywords
 def unsqueeze(input: Tensor, dim: int) -> Tensor:
     """Insert a dimension of length 1 at `dim`."""
-    shape = list(input.shape)
+    shape = list(input._array.shape)
     shape.insert(axis_of(dim, len(shape) + 1), 1)
     return named(apply(ops.reshape, input, shape=tuple(shape)), "UnsqueezeBackward0")
 
@@ -175,9 +175,11 @@ def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     old, new = integers_from([source]), integers_from([destination])
     if len(old) != len(new):
         raise RuntimeError(f"movedim needs one destination for each source, not {old} and {new}")
-    moved = dict(zip(axes_of(new, input.ndim), axes_of(old, input.ndim), strict=True))
-    rest = (axis for axis in range(input.ndim) if axis not in moved.values())
-    return permute(input, [moved[i] if i in moved else next(rest) for i in range(input.ndim)])
+    sources = axes_of(old, input.ndim)
+    axes = [axis for axis in range(input.ndim) if axis not in sources]
+    for place, axis in sorted(zip(axes_of(new, input.ndim), sources, strict=True)):
+        axes.insert(place, axis)
+    return apply(ops.permute, input, axes=tuple(axes))
 
 
 def t(input: Tensor) -> Tensor:
@@ -190,12 +192,13 @@ def t(input: Tensor) -> Tensor:
 def expand(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
     """A read-only view with dimensions of length 1 stretched. -1 keeps a length as it is."""
     wanted = integers_from(lengths, size)
-    added = len(wanted) - input.ndim
+    old = input._array.shape
+    added = len(wanted) - len(old)
     shape = tuple(
-        input.shape[axis - added] if length == -1 and axis >= added >= 0 else length
+        old[axis - added] if length == -1 and axis >= added >= 0 else length
         for axis, length in enumerate(wanted)
     )
-    if added >= 0 and shape == (1,) * added + input.shape:
+    if added >= 0 and shape == (1,) * added + old:
         # Nothing is stretched, so the view can be written to.
         return named(reshape(input, shape), "ExpandBackward0")
     return apply(ops.broadcast, input, shape=shape)

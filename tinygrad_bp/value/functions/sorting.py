@@ -2,42 +2,24 @@
 
 from __future__ import annotations
 
-import operator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from tinygrad_bp.engine import mode
-from tinygrad_bp.ops import indexing, statistics
+from tinygrad_bp.ops import indexing, ordering, statistics
 from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.functions.chosen import ValuesAndIndices, pick
 from tinygrad_bp.value.functions.gathering import along, at_least_1d
-from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.size import Dims, axis_of
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
 
 
-def _order(x: NDArray[Any], axis: int, descending: bool) -> NDArray[Any]:
-    """The positions that sort x. Ties keep their order, and NaN counts as the largest."""
-    if descending:
-        from_the_end = _order(np.flip(x, axis), axis, False)
-        positions: NDArray[Any] = x.shape[axis] - 1 - np.flip(from_the_end, axis)
-        return positions
-    if x.size <= 1024 or x.dtype.kind != "f" or mode.tracer:
-        return np.argsort(x, axis, stable=True)
-    # The sort that may swap ties is several times faster, and few rows of floats have any.
-    rows = x.swapaxes(axis, -1)
-    order, ordered = np.argsort(rows), np.sort(rows)
-    tied = ~np.all(ordered[..., :-1] < ordered[..., 1:], axis=-1)
-    order[tied] = np.argsort(rows[tied], stable=True)
-    return np.ascontiguousarray(order.swapaxes(axis, -1))
-
-
 def _entries(input: Tensor, dim: int) -> tuple[NDArray[Any], int]:
-    return np.atleast_1d(input._array), axis_of(dim, input.ndim)
+    return input._array if input.ndim else input._array.reshape(1), axis_of(dim, input.ndim)
 
 
 @common_keywords
@@ -46,7 +28,7 @@ def sort(
 ) -> ValuesAndIndices:
     """The entries in order along `dim`, and where they were. Ties always keep their order."""
     x, axis = _entries(input, dim)
-    return pick("sort", input, _order(x, axis, descending), axis)
+    return pick("sort", input, ordering.order(x, axis, descending), axis)
 
 
 @common_keywords
@@ -54,7 +36,7 @@ def argsort(
     input: Tensor, dim: int = -1, descending: bool = False, *, stable: bool = False
 ) -> Tensor:
     """The indices of `sort`."""
-    return wrap(_order(*_entries(input, dim), descending).reshape(input.shape))
+    return wrap(ordering.order(*_entries(input, dim), descending).reshape(input._array.shape))
 
 
 @common_keywords
@@ -63,21 +45,12 @@ def topk(
 ) -> ValuesAndIndices:
     """The k largest or smallest entries along `dim`, always in order, and where they were."""
     x, axis = _entries(input, dim)
-    k, length = operator.index(k), x.shape[axis]
+    k, length = integer("k", k), x.shape[axis]
     if not 0 <= k <= length:
         raise RuntimeError(
             f"k={k} is out of range for topk along dimension {dim} of shape {tuple(input.shape)}"
         )
-    if input.ndim == 0 or (k == 1 and largest):
-        return pick("topk", input, np.argmax(x, axis, keepdims=True), axis)
-    if k == 0 or length < 4 * k or mode.tracer:
-        return pick("topk", input, np.take(_order(x, axis, largest), range(k), axis), axis)
-    # Find the few that matter, and sort only those.
-    ranks = range(length - k, length) if largest else range(k)
-    parted = np.argpartition(x, ranks[0] if largest else ranks[-1], axis)
-    few = np.sort(np.take(parted, ranks, axis), axis)
-    order = _order(np.take_along_axis(x, few, axis), axis, largest)
-    return pick("topk", input, np.take_along_axis(few, order, axis), axis)
+    return pick("topk", input, ordering.extremes(x, k if input.ndim else 1, axis, largest), axis)
 
 
 @common_keywords
@@ -88,10 +61,7 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     x, axis = _entries(input, dim)
     if x.shape[axis] == 0:
         raise IndexError(f"median needs an entry along dimension {dim} of shape {x.shape}")
-    middle = np.take(_order(x, axis, False), [(x.shape[axis] - 1) // 2], axis)
-    nans = x != x
-    positions = np.where(nans.any(axis, keepdims=True), nans.argmax(axis, keepdims=True), middle)
-    return pick("median", input, positions, axis, keepdim)
+    return pick("median", input, ordering.middle(x, axis), axis, keepdim)
 
 
 @common_keywords
@@ -108,14 +78,18 @@ def unique(
     """
     source = input.reshape(-1) if dim is None else at_least_1d(input)
     axis = axis_of(dim or 0, source.ndim)
-    _, first, inverse, counts = np.unique(
-        source._array, True, True, True, None if dim is None else axis, equal_nan=False
-    )
-    results = [along(source, axis, first)]
+    tracked = input.requires_grad
+    wanted: dict[str, Any] = {  # each costs time, the first most
+        "return_index": tracked,
+        "return_inverse": return_inverse,
+        "return_counts": return_counts,
+    }
+    found = np.unique(source._array, **wanted, axis=None if dim is None else axis, equal_nan=False)
+    results = [wrap(array.copy()) for array in (found if any(wanted.values()) else [found])]
+    if tracked:
+        results[:2] = [along(source, axis, results[1]._array)]
     if return_inverse:
-        results.append(wrap(inverse.reshape(input.shape if dim is None else -1)))
-    if return_counts:
-        results.append(wrap(counts))
+        results[1] = results[1].reshape(input.shape if dim is None else -1)
     return tuple(results) if len(results) > 1 else results[0]
 
 
