@@ -17,7 +17,7 @@ from tinygrad_bp.compiler.native.target import Target
 # The rough cost of one entry, in additions.
 COSTS = {"exp": 12, "expm1": 16, "log": 16, "log1p": 20, "tanh": 20, "erf": 24}
 COSTS |= {"divide": 4, "sqrt": 5, "gather": 8}
-WORK_PER_THREAD = 1 << 16
+WORK_PER_THREAD = 1 << 18  # a few microseconds' worth; less gains nothing over moving the data
 SHARED_SIZE = 1 << 14  # entries. Larger arrays lie in all the cores' caches, and had better stay.
 
 
