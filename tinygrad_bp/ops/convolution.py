@@ -12,15 +12,14 @@ import numpy as np
 from tinygrad_bp.engine import Op
 from tinygrad_bp.ops.windows import (
     Window,
-    add_to_patches,
+    backwards,
+    band_rows,
     bands,
     batch_first,
     batch_last,
-    blank_canvas,
+    overlay,
     packed,
     patches,
-    slide,
-    unpadded,
 )
 
 
@@ -48,16 +47,30 @@ def _convolve(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> An
     return _with_bias(batch_first(result), bias)
 
 
+def _turned(weight: Any, groups: int) -> Any:
+    """The weight with its kernels flipped, and its filters and channels in each other's place."""
+    filters, depth, *size = weight.shape
+    kernels = weight.reshape(groups, filters // groups, depth, -1)
+    return kernels[..., ::-1].swapaxes(1, 2).copy().reshape(groups * depth, -1, *size)
+
+
 def _convolve_transposed(x: Any, weight: Any, bias: Any, window: Window, groups: int) -> Any:
+    channels = weight.shape[1] * groups
+    # Copying patches out is quicker than adding them in, unless there are more of them.
+    if len(weight) <= channels and (back := backwards(window)):
+        return _convolve(x, _turned(weight, groups), bias, back, groups)
     filters = _matrices(weight, groups).mT
     amounts = batch_last(x)
-    canvas = blank_canvas(weight.shape[1] * groups, window, like=x)
     # With one filter to a group there is nothing to sum, and matmul would be slow at that.
     product = np.multiply if filters.shape[2] == 1 else np.matmul
-    for band, rows in bands(slide(canvas, window), window):
-        shares = product(filters, _matrices(amounts[:, rows], groups))
-        add_to_patches(band, shares.reshape(band.shape), window)
-    return _with_bias(unpadded(canvas, window), bias)
+
+    def shares(rows: slice) -> tuple[Any, slice]:
+        own = amounts[:, rows]
+        columns = product(filters, _matrices(own, groups))
+        return columns.reshape(channels, *window.size, *own.shape[1:]), rows
+
+    banded = map(shares, band_rows(channels, len(x), window))
+    return _with_bias(overlay(banded, channels, window, like=x), bias)
 
 
 def _filter_gradient(x: Any, g: Any, window: Window, groups: int) -> Any:

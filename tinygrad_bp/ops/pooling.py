@@ -10,15 +10,12 @@ from tinygrad_bp.engine import Op
 from tinygrad_bp.ops.windows import (
     Lengths,
     Window,
-    add_to_patches,
     bands,
     batch_first,
     batch_last,
-    blank_canvas,
+    overlay,
     packed,
     patches,
-    slide,
-    unpadded,
 )
 
 
@@ -127,11 +124,10 @@ take_pixels: Op = Op(
 
 
 def _share_out(x: Any, window: Window) -> Any:
-    canvas = blank_canvas(x.shape[1], window, like=x)
-    targets = slide(canvas, window)
-    shares = np.expand_dims(batch_last(x), tuple(range(1, x.ndim - 1)))
-    add_to_patches(targets, np.broadcast_to(shares, targets.shape), window)
-    return unpadded(canvas, window)
+    amounts = batch_last(x)
+    shares = amounts[:, *[None] * len(window.size)]
+    shares = np.broadcast_to(shares, (len(amounts), *window.size, *amounts.shape[1:]))
+    return overlay([(shares, slice(0, None))], len(amounts), window, like=x)
 
 
 sum_pool: Op = Op(

@@ -8,7 +8,7 @@ import functools
 import itertools
 import math
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +43,16 @@ def frame(window: Window) -> tuple[Lengths, tuple[slice, ...]]:
     return tuple(padded), tuple(inside)
 
 
+@functools.lru_cache(maxsize=256)
+def backwards(window: Window) -> Window | None:
+    """The window that slides over the stops and shows each pixel those that see it, if any does."""
+    spans = zip(window.size, window.dilation, window.padding, strict=True)
+    padding = tuple((size - 1) * dilation - before for size, dilation, before in spans)
+    if max(window.stride) > 1 or min(padding) < 0:
+        return None
+    return window._replace(padding=padding, image=window.stops, stops=window.image)
+
+
 def batch_last(x: Any) -> Any:
     """(N, C, H, W) as (C, H, W, N), copied unless it lies so in memory already."""
     return np.ascontiguousarray(x.transpose(*range(1, x.ndim), 0))
@@ -57,19 +67,13 @@ def patches(x: Any, window: Window, fill: Any = 0) -> Any:
     """What the window sees of x at each stop, as a view (C, *size, *stops, N)."""
     padded, inside = frame(window)
     if padded == window.image:
-        return slide(batch_last(x), window)
+        return _slide(batch_last(x), window)
     canvas = np.full((x.shape[1], *padded, len(x)), fill, x.dtype)
     canvas[inside] = x.transpose(*range(1, x.ndim), 0)
-    return slide(canvas, window)
+    return _slide(canvas, window)
 
 
-def blank_canvas(channels: int, window: Window, like: Any) -> Any:
-    """Zeros for a padded (C, H, W, N), with the batch and dtype of the images `like`."""
-    padded, _ = frame(window)
-    return np.zeros((channels, *padded, len(like)), like.dtype)
-
-
-def slide(canvas: Any, window: Window) -> Any:
+def _slide(canvas: Any, window: Window) -> Any:
     """The patches of a contiguous, padded (C, H, W, N), in its own memory."""
     channel, *pixel, sample = canvas.strides
     within = map(operator.mul, pixel, window.dilation)
@@ -78,17 +82,21 @@ def slide(canvas: Any, window: Window) -> Any:
     return np.ndarray(shape, canvas.dtype, canvas, 0, (channel, *within, *between, sample))
 
 
+def band_rows(channels: int, samples: int, window: Window) -> list[slice]:
+    """The rows of stops in each band."""
+    if not channels * samples:
+        return []
+    entries = channels * math.prod(window.size)
+    per_row = math.prod(window.stops[1:]) * samples
+    height = math.ceil(max(BAND_ENTRIES / entries, BAND_PATCHES) / per_row)
+    return [slice(top, top + height) for top in range(0, window.stops[0], height)]
+
+
 def bands(patches: Any, window: Window) -> Iterator[tuple[Any, slice]]:
     """The patches in bands, each with its rows of stops."""
-    if not patches.size:
-        return
-    rows_axis = 1 + len(window.size)
-    entries = math.prod(patches.shape[:rows_axis])
-    per_row = math.prod(patches.shape[rows_axis + 1 :])
-    height = math.ceil(max(BAND_ENTRIES / entries, BAND_PATCHES) / per_row)
-    for top in range(0, window.stops[0], height):
-        rows = slice(top, top + height)
-        yield patches[(slice(None),) * rows_axis + (rows,)], rows
+    before_rows = (slice(None),) * (1 + len(window.size))
+    for rows in band_rows(len(patches), patches.shape[-1], window):
+        yield patches[*before_rows, rows], rows
 
 
 def packed(patches: Any) -> Any:
@@ -100,35 +108,49 @@ def packed(patches: Any) -> Any:
     return np.ascontiguousarray(pixels).view(patches.dtype)
 
 
+@functools.lru_cache(maxsize=256)
+def _layers(window: Window) -> list[tuple[Any, Any, Any]]:
+    """Parts of the window whose copies never overlap: (its places, their phases, their offset).
+
+    Pixel number p has the phase p % stride, and is the (p // stride)th of that phase.
+    """
+    dimensions = []
+    for size, stride, dilation in zip(window.size, window.stride, window.dilation, strict=True):
+        parts, most = [], stride if dilation == 1 else 1
+        for first in range(0, size, most):
+            count = min(most, size - first)
+            offset, phase = divmod(first * dilation, stride)
+            parts.append((slice(first, first + count), slice(phase, phase + count), offset))
+        dimensions.append(parts)
+    return [tuple(zip(*parts, strict=True)) for parts in itertools.product(*dimensions)]
+
+
 @np.errstate()  # which also puts the buffer size back
-def add_to_patches(patches: Any, shares: Any, window: Window) -> None:
-    """patches += shares, where a pixel that lies in several patches gets a share from each."""
+def overlay(shares: Iterable[tuple[Any, slice]], channels: int, window: Window, like: Any) -> Any:
+    """The images in which each pixel is the sum of its shares from all the patches that have it.
+
+    `shares` is like what `bands` gives. The batch and the dtype are those of the images `like`.
+    """
     np.setbufsize(64)  # or NumPy would copy each row to a buffer and back, just to add to it
-    spans = zip(window.size, window.dilation, window.stride, strict=True)
-    if all((size - 1) * dilation < stride for size, dilation, stride in spans):
-        _add(patches, shares)
-        return
-    # Neither one place in the window nor one stop has a pixel twice. Loop over the fewer.
-    rank = len(window.size)
-    stops = patches.shape[1 + rank : -1]
-    skipped, looped = (1, window.size)
-    if math.prod(stops) < math.prod(window.size):
-        skipped, looped = (1 + rank, stops)
-    for place in itertools.product(*map(range, looped)):
-        index = (slice(None),) * skipped + place
-        _add(patches[index], shares[index])
+    padded, inside = frame(window)
+    rank = len(padded)
+    # With the pixels sorted by phase, a stride breaks no row.
+    per_phase = [math.ceil(n / stride) for n, stride in zip(padded, window.stride, strict=True)]
+    by_phase = np.zeros((channels, *window.stride, *per_phase, len(like)), like.dtype)
+    for band, rows in shares:
+        stops = band.shape[1 + rank : -1]
+        for places, phases, (top, *others) in _layers(window):
+            starts = (top + rows.start, *others)
+            pixels = map(slice, starts, map(operator.add, starts, stops))
+            target = by_phase[:, *phases, *pixels]
+            target += band[:, *places]
+    return batch_first(np.ascontiguousarray(_interleaved(by_phase, window.stride)[inside]))
 
 
-def _add(pixels: Any, shares: Any) -> None:
-    samples = pixels.shape[-1]
-    if 1 < samples < 8 and pixels.strides[-2] != samples * pixels.itemsize:
-        for sample in range(samples):  # a strided row is a longer run than so small a batch
-            _add(pixels[..., sample, None], shares[..., sample, None])
-    else:
-        pixels += shares
-
-
-def unpadded(canvas: Any, window: Window) -> Any:
-    """The images (N, C, H, W) that lie in a padded (C, H, W, N)."""
-    _, inside = frame(window)
-    return batch_first(np.ascontiguousarray(canvas[inside]))
+def _interleaved(by_phase: Any, stride: Lengths) -> Any:
+    """(C, *phases, *pixels of a phase, N) as (C, H, W, N)."""
+    rank = len(stride)
+    pairs = [axis for phase in range(1, 1 + rank) for axis in (rank + phase, phase)]
+    lengths = map(operator.mul, stride, by_phase.shape[1 + rank : -1])
+    canvas = packed(by_phase.transpose(0, *pairs, -1))
+    return canvas.reshape(len(canvas), *lengths, canvas.shape[-1])
