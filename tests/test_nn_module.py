@@ -234,6 +234,21 @@ def test_a_load_that_fails_while_writing_is_undone():
     assert net.a.tolist() == [0, 0]
 
 
+def test_ctrl_c_does_not_leave_a_load_half_done():
+    presses = [KeyboardInterrupt]
+
+    class Interrupted(nn.Parameter):
+        def copy_(self, source):
+            super().copy_(source)
+            if presses:
+                raise presses.pop()
+
+    net = Bag(a=Interrupted(tb.zeros(2)), b=nn.Parameter(tb.zeros(2)))
+    with pytest.raises(KeyboardInterrupt):
+        net.load_state_dict({"a": tb.ones(2), "b": tb.ones(2)})
+    assert net.a.tolist() == net.b.tolist() == [1, 1]
+
+
 @pytest.mark.parametrize("assign", [False, True])
 def test_loading_can_swap_the_models_own_tensors(assign):
     net = Bag(a=layer(), pair=(nn.Parameter(tb.ones(2, 2)),))

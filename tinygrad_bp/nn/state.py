@@ -13,6 +13,7 @@ from tinygrad_bp.nn.tree import Tree, join
 from tinygrad_bp.value import Scalar, Tensor
 from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.creation import tensor
+from tinygrad_bp.value.mutation import check_writable
 
 if TYPE_CHECKING:
     from tinygrad_bp.nn.module import Module
@@ -148,18 +149,22 @@ def _shape(value: Tensor | Scalar) -> tuple[int, ...]:
 
 
 def _copy(pairs: list[tuple[Entry, Any]]) -> None:
+    targets = [entry.value for entry, _ in pairs]
+    tensors = [target for target in targets if isinstance(target, Tensor)]
+    for target in tensors:
+        check_writable(target)
     # The dict may share memory with the model, as when two layers swap. That part is copied first.
-    own = {id(entry.value._version) for entry, _ in pairs if isinstance(entry.value, Tensor)}
+    own = {id(target._version) for target in tensors}
     sources = [source if _is_apart(source, own) else _snapshot(source) for _, source in pairs]
-    written = []
+
+    def write_all() -> None:
+        for target, source in zip(targets, sources, strict=True):
+            _write(target, source)
+
     try:
-        for (entry, _), source in zip(pairs, sources, strict=True):
-            before = _snapshot(entry.value)
-            _write(entry.value, source)
-            written.append((entry.value, before))
-    except BaseException:  # a tensor that cannot be written to, or Ctrl-C
-        for target, before in reversed(written):
-            _write(target, before)
+        write_all()
+    except KeyboardInterrupt:
+        write_all()  # Ctrl-C must not leave half of one model and half of another
         raise
 
 
