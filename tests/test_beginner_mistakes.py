@@ -6,6 +6,7 @@ A row is a line of a beginner's program, run after SETUP, and then what must com
 import gc
 import warnings
 import weakref
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -100,10 +101,13 @@ REFUSED = [
     ("x.T.view(-1)", "transpose", ".reshape("),
     ("nn.Linear(4, 8 / 2)", "integers", "//"),
     # Dtypes and kinds of input
-    ("model(tb.tensor(X))", "Sequential.0 (Linear)", "float64", "x.to(torch.float32)"),
+    ("model(tb.tensor(X))", "Sequential.0 (Linear)", "float64", "x.float()", "model.double()"),
     ("nn.Conv2d(3, 4, 3)(images.to(tb.uint8))", "Conv2d", "uint8", ".float()"),
     ("nn.Embedding(3, 4)(y.float())", "Embedding", ".long()"),
-    ("nn.LSTM(4, 6)(X)", "LSTM", "tensor(x, dtype=torch.float32)"),
+    ("nn.LSTM(4, 6)(X)", "LSTM", "tensor(x).float()"),
+    ("nn.GRU(4, 6)(sequences.double())", "float64", ".float()"),
+    ("nn.LSTM(4, 6).double()(pd.DataFrame(X))", "DataFrame", "tensor(x).double()"),
+    ("model(pd.DataFrame(X[:, :3]).assign(name='a'))", "Sequential.0 (Linear)", "to numbers"),
     ("nn.Conv2d(3, 4, 3)(images.tolist())", "Conv2d", "list", "tensor("),
     ("nn.Linear(1, 1)(3.0)", "one number", "tensor([x])"),
     ("model([x, y])", "Sequential.0 (Linear)", "(8, 4)", "x, y = batch"),
@@ -122,9 +126,15 @@ REFUSED = [
     ("nn.Sequential([nn.Linear(4, 5), nn.ReLU()])", "list", "Sequential(*layers)"),
     ("nn.Sequential(nn.functional.relu)", "function", "nn.ReLU()"),
     ("nn.ModuleList(model)(x)", "ModuleList", "Sequential(*layers)"),
-    ("Net(nn.ReLU, model)(x)", "the module ReLU", "nn.ReLU()(x)"),
-    ("ce(nn.Softmax(out), y)", "the module Softmax", "then call it"),
+    ("Net(nn.ReLU, model)(x)", "In layer Net", "ReLU()(x)"),
+    ("ce(model, y)", "the module Sequential itself", "then call it"),
+    ("ce(nn.Softmax(out), y)", "as a setting", "Softmax()(x)"),
     ("nn.Sigmoid(x)", "Sigmoid()(x)"),
+    ("nn.ReLU(x)", "as a setting", "ReLU()(x)"),
+    ("nn.LeakyReLU(x)", "as a setting", "LeakyReLU()(x)"),
+    ("nn.Flatten(images)", "as a setting", "Flatten()(x)"),
+    ("nn.Linear(4, 5, 'relu')", "bias", "ReLU()"),
+    ("nn.Linear(4, 5, 3)", "bias", "Sequential("),
     ("nn.Dropout(x)", "Dropout(0.5)(x)"),
     ("nn.Dropout(20)", "0.2"),
     ("Net(nn.ReLU(), (model,))(x)", "self.fc is a tuple", "comma"),
@@ -177,6 +187,9 @@ REFUSED = [
     # Under fit
     ("tb.fit(model, ce, sgd, x, y)", "(inputs, targets)"),
     ("fit(model, ce, sgd, [x, y])", "round brackets"),
+    ("fit(model, ce, sgd, pd.DataFrame(X))", "one DataFrame", "data=(inputs, targets)"),
+    ("fit(model, ce, tb.optim.SGD, (x, y))", "is a class", "SGD(model.parameters()"),
+    ("fit(model, ce, sgd, (x, y), batch_size=8 / 2)", "batch_size", "whole number"),
     ("fit(model, ce, sgd, (x, y[:4]))", "(8, 4)", "(4,)", "one row per sample"),
     ("fit(model, ce, sgd, TensorDataset(x, y))", "DataLoader(data"),
     ("fit(model, ce, sgd, (x, ['cat'] * 8))", "targets", "Encode text"),
@@ -193,7 +206,7 @@ REFUSED = [
     # Under compile
     ("tb.compile(Net)", "the class Net", "compile(Model())"),
     ("tb.compile(model)(tb.ones(8, 6))", "Sequential.0 (Linear)", "Linear(6, 5)"),
-    ("tb.compile(model)(x.double())", "Sequential.0 (Linear)", "x.to(torch.float32)"),
+    ("tb.compile(model)(x.double())", "Sequential.0 (Linear)", "x.float()", "model.double()"),
     ("tb.compile(lambda x: model(x).backward())(x)", "(8, 3)", ".sum().backward()"),
     ("f = tb.compile(ce); f(x, y); f(x, y + 2)", "label 4", "0 to 3"),
     ("fit(model, ce, sgd, (x, y + 1), compile=True)", "label 3", "0 to 2"),
@@ -205,6 +218,10 @@ FORGIVEN = [
     ("model(X.tolist())", "out"),
     ("model(pd.DataFrame(X))", "out"),
     ("model(x[0])", "out[0]"),
+    ("model(pd.DataFrame(X).iloc[0])", "out[0]"),
+    ("ce(out, pd.Series(y.tolist(), index=range(8, 0, -1)))", "ce(out, y)"),
+    ("tb.tensor(fit(model, ce, sgd, (X, pd.get_dummies(y.tolist()))).loss[0])", "ce(out, y)"),
+    ("tb.tensor(fit(model, ce, sgd, (X, pd.Categorical(y.tolist()))).loss[0])", "ce(out, y)"),
     ("model(nn.Flatten()(x.numpy().reshape(8, 2, 2)))", "out"),
     ("Net(nn.Identity(), model)(x)", "out"),
     ("next(Net(None, list(model)).parameters())", "model[0].weight"),
@@ -220,6 +237,18 @@ FORGIVEN = [
     ("bce(out[:, 0].sigmoid(), y > 0)", "bce(out[:, 0].sigmoid(), (y > 0).float())"),
     ("tb.tensor(fit(model, ce, sgd, (pd.DataFrame(X), y.tolist())).loss[0])", "ce(out, y)"),
     ("tb.tensor(fit(model, ce, sgd, (x, nn.functional.one_hot(y))).loss[0])", "ce(out, y)"),
+]
+
+# The line, and the words of Python's own error, by which the FAQ gives the fix.
+IN_THE_FAQ = [
+    ("x.size[0]", "'method' object is not subscriptable"),
+    ("x.sum().item + 1", "unsupported operand type(s)"),
+    ("x.shape()", "'Size' object is not callable"),
+    ("with tb.no_grad: pass", "does not support the context manager protocol"),
+    ("Net.parameters()", "missing 1 required positional argument: 'self'"),
+    ("mse.backward()", "'MSELoss' object has no attribute 'backward'"),
+    ("model.fit(x, y)", "has no attribute 'fit'"),
+    ("model.train(x, y)", "train() takes from 1 to 2 positional arguments"),
 ]
 
 
@@ -246,6 +275,14 @@ def test_it_works_as_meant(line, proper, names):
     got, wanted = eval(line, names), eval(proper, names)
     assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
     np.testing.assert_allclose(got.tolist(), wanted.tolist(), atol=1e-6)
+
+
+@pytest.mark.parametrize(("line", "words"), IN_THE_FAQ)
+def test_the_faq_has_what_python_says(line, words, names):
+    with pytest.raises((TypeError, AttributeError)) as caught:
+        exec(line, names)
+    assert words in str(caught.value)
+    assert words in (Path(__file__).parents[1] / "docs" / "faq.md").read_text("utf-8")
 
 
 def test_an_explained_error_keeps_nothing_alive():

@@ -26,8 +26,8 @@ def test_a_parameter_shares_memory_but_not_the_graph():
         (3, tb.ones(3, 5), r"x\.T"),
         (1, tb.ones(5), r"reshape\(-1, 1\)"),
         (6, tb.ones(5, 2, 3), r"flatten\(1\)"),
-        (3, tb.ones(5, 3).double(), r"in_features=3.*float64.*float32.*model\.to"),
-        (3, tb.tensor([1, 2, 3]), r"int64.*x\.to"),
+        (3, tb.ones(5, 3).double(), r"in_features=3.*float64.*float32.*model\.double"),
+        (3, tb.tensor([1, 2, 3]), r"int64.*x\.float"),
     ],
 )
 def test_linear_explains_a_wrong_input(width, x, message):
@@ -135,7 +135,7 @@ def test_losses():
     assert nn.L1Loss(reduction="sum")(output, target).item() == 4
     uniform = nn.CrossEntropyLoss()(tb.zeros(2, 3), tb.tensor([0, 2]))
     assert uniform.item() == pytest.approx(math.log(3))
-    with pytest.raises(TypeError, match="Build the loss first"):
+    with pytest.raises(TypeError, match="Build it first"):
         nn.MSELoss(output, target)
 
 

@@ -1,4 +1,4 @@
-"""What to say when calling a module fails. None of this runs until one does."""
+"""What to say when a module is misused: which layer failed, why, and what to write instead."""
 
 from __future__ import annotations
 
@@ -16,6 +16,21 @@ if TYPE_CHECKING:
     from tinygrad_bp.nn.module import Module
 
 _PLACE = "In layer "
+_CONVERSIONS = {"float16": ".half()", "float32": ".float()", "float64": ".double()"}
+
+
+def refuse_data(module: Module, *settings: object, call: str = "()(x)") -> None:
+    """Catch `nn.ReLU(x)` and its like, which hand a layer its input in the place of a setting."""
+    if any(map(_has_axes, settings)):
+        name = type(module).__name__
+        raise TypeError(
+            f"{name} got a Tensor as a setting. Build it first, then call it: {name}{call}."
+        )
+
+
+def conversion(like: Tensor) -> str:
+    """The call that gives a tensor or a model the dtype of `like`, such as `.float()`."""
+    return _CONVERSIONS.get(like._array.dtype.name, f".to({like.dtype})")
 
 
 def explain(error: Exception, module: Module, args: tuple[Any, ...]) -> None:

@@ -55,8 +55,8 @@ class Batches:
                 f"{name} is a {type(data).__name__}, which would be empty after one epoch. "
                 f"Pass list({name}), a DataLoader or a tuple (inputs, targets)."
             )
-        elif not isinstance(data, Iterable):
-            raise self._wrong_form(f"it is a {type(data).__name__}")
+        elif not isinstance(data, Iterable) or hasattr(data, "ndim"):
+            raise self._wrong_form(f"it is one {type(data).__name__}")
 
     def __iter__(self) -> Iterator[tuple[Tensor, Tensor]]:
         pairs = map(self._arrays, self.data) if self.table is None else self._cut()

@@ -26,8 +26,9 @@ class Learner:
         self, model: Callable[..., Any], loss_fn: Callable[..., Any], optimizer: Optimizer
     ) -> None:
         if not isinstance(optimizer, Optimizer):
+            kind = "class" if isinstance(optimizer, type) else type(optimizer).__name__
             raise TypeError(
-                f"The optimizer is a {type(optimizer).__name__}. Write "
+                f"The optimizer is a {kind}. Write "
                 "fit(model, loss_fn, optim.SGD(model.parameters(), lr=0.1), data, epochs=...)."
             )
         _require_callable("model", model, "nn.Linear(3, 1)")

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tinygrad_bp.nn import functional as F
+from tinygrad_bp.nn.failures import refuse_data
 from tinygrad_bp.nn.module import Module
 
 
@@ -28,6 +29,7 @@ class ReLU(Module):
     """The rectifier max(z, 0). With `inplace=True` it overwrites its input."""
 
     def __init__(self, inplace: bool = False) -> None:
+        refuse_data(self, inplace)
         self.inplace = inplace
 
     def forward(self, input: Any) -> Any:
@@ -51,6 +53,7 @@ class LeakyReLU(Module):
     """A rectifier that keeps a small slope below 0."""
 
     def __init__(self, negative_slope: float = 0.01, inplace: bool = False) -> None:
+        refuse_data(self, negative_slope)
         self.negative_slope = negative_slope
         self.inplace = inplace
 
@@ -67,6 +70,7 @@ class ELU(Module):
     """The exponential linear unit: z above 0, and alpha · (eᶻ − 1) below."""
 
     def __init__(self, alpha: float = 1.0, inplace: bool = False) -> None:
+        refuse_data(self, alpha)
         self.alpha = alpha
         self.inplace = inplace
 
@@ -83,6 +87,7 @@ class Hardtanh(Module):
     """The identity between two limits, and flat beyond them."""
 
     def __init__(self, min_val: float = -1.0, max_val: float = 1.0, inplace: bool = False) -> None:
+        refuse_data(self, min_val)
         self.min_val = min_val
         self.max_val = max_val
         self.inplace = inplace
@@ -100,6 +105,7 @@ class ReLU6(Module):
     """A rectifier that is flat again above 6."""
 
     def __init__(self, inplace: bool = False) -> None:
+        refuse_data(self, inplace)
         self.inplace = inplace
 
     def forward(self, input: Any) -> Any:
@@ -115,6 +121,7 @@ class GELU(Module):
     """The Gaussian error linear unit z · Φ(z), exact or with `approximate="tanh"`."""
 
     def __init__(self, approximate: str = "none") -> None:
+        refuse_data(self, approximate)
         self.approximate = approximate
 
     def forward(self, input: Any) -> Any:
@@ -130,6 +137,7 @@ class SiLU(Module):
     """The sigmoid linear unit z · sigmoid(z), also called swish."""
 
     def __init__(self, inplace: bool = False) -> None:
+        refuse_data(self, inplace)
         self.inplace = inplace
 
     def forward(self, input: Any) -> Any:
@@ -145,6 +153,7 @@ class Softplus(Module):
     """The smooth rectifier log(1 + exp(beta · z)) / beta."""
 
     def __init__(self, beta: float = 1.0, threshold: float = 20.0) -> None:
+        refuse_data(self, beta)
         self.beta = beta
         self.threshold = threshold
 
@@ -177,6 +186,7 @@ class Softmax(Module):
     """Probabilities in proportion to eᶻ along `dim`."""
 
     def __init__(self, dim: int | None = None) -> None:
+        refuse_data(self, dim)
         self.dim = dim
 
     def forward(self, input: Any) -> Any:
@@ -192,6 +202,7 @@ class LogSoftmax(Module):
     """The logarithm of Softmax, found without overflow."""
 
     def __init__(self, dim: int | None = None) -> None:
+        refuse_data(self, dim)
         self.dim = dim
 
     def forward(self, input: Any) -> Any:

@@ -13,20 +13,17 @@ from tinygrad_bp.nn.functional.convolution import (
     transposed_size,
 )
 from tinygrad_bp.nn.functional.windows import Ints, images, per_dimension
-from tinygrad_bp.nn.layers.linear import draw_by_fan_in
+from tinygrad_bp.nn.layers.linear import Affine
 from tinygrad_bp.nn.module import Module
-from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.creation import empty
 
 
-class _Convolution(Module):
+class _Convolution(Affine):
     """The weights and settings of any convolution."""
 
     _rank: int
     _padding_modes: tuple[str, ...] = ("zeros", "reflect", "replicate", "circular")
     transposed = False
-    bias: Parameter | None
     padding: Any
 
     def __init__(
@@ -68,16 +65,7 @@ class _Convolution(Module):
         if self.transposed:
             filters, channels = channels, filters
         shape = (filters, channels // groups, *self.kernel_size)
-        self.weight = Parameter(empty(shape, device=device, dtype=dtype))
-        if bias:
-            self.bias = Parameter(empty(out_channels, device=device, dtype=dtype))
-        else:
-            self.register_parameter("bias", None)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Draw the weight and then the bias uniformly within ±1/√(the entries of one filter)."""
-        draw_by_fan_in(self.weight, self.bias)
+        self._add_weights(shape, out_channels, bias, device=device, dtype=dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         """Map (N, in_channels, ...) to (N, out_channels, ...). N may be left out."""

@@ -1,6 +1,7 @@
 """Dropout."""
 
 from tinygrad_bp.nn import functional as F
+from tinygrad_bp.nn.failures import refuse_data
 from tinygrad_bp.nn.functional.dropout import check_rate
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
@@ -8,10 +9,8 @@ from tinygrad_bp.value import Tensor
 
 class _Dropout(Module):
     def __init__(self, p: float = 0.5, inplace: bool = False) -> None:
-        name = type(self).__name__
-        if isinstance(p, Tensor) and p.ndim:
-            raise TypeError(f"{name} takes a rate. Build it first, then call it: {name}(0.5)(x).")
-        check_rate(name, p)
+        refuse_data(self, p, call="(0.5)(x)")
+        check_rate(type(self).__name__, p)
         self.p = p
         self.inplace = inplace
 

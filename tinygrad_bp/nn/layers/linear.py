@@ -7,26 +7,37 @@ from typing import Any
 
 from tinygrad_bp.nn import functional as F
 from tinygrad_bp.nn import init
+from tinygrad_bp.nn.failures import conversion
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.creation import empty
 
 
-def draw_by_fan_in(weight: Tensor, bias: Tensor | None) -> None:
-    """Draw a weight and then its bias uniformly within ±1/√(the entries of one row or filter)."""
-    # With this slope He's bound is that one, and rounds to PyTorch's last digit.
-    init.kaiming_uniform_(weight, a=math.sqrt(5))
-    if bias is not None:
-        fan_in = math.prod(weight.shape[1:])
-        bound = 1 / math.sqrt(fan_in) if fan_in else 0
-        init.uniform_(bias, -bound, bound)
-
-
-class Linear(Module):
-    """`input @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
+class Affine(Module):
+    """A weight with a row or a filter for each output, and perhaps a bias."""
 
     bias: Parameter | None
+
+    def _add_weights(
+        self, shape: tuple[int, ...], outputs: int, bias: bool, **options: Any
+    ) -> None:
+        self.weight = Parameter(empty(shape, **options))
+        self.register_parameter("bias", Parameter(empty(outputs, **options)) if bias else None)
+        self.reset_parameters()
+
+    def reset_parameters(self) -> None:
+        """Draw the weight and then the bias uniformly within ±1/√(the size of a row or filter)."""
+        # With this slope He's bound is that one, and rounds to PyTorch's last digit.
+        init.kaiming_uniform_(self.weight, a=math.sqrt(5))
+        if self.bias is not None:
+            fan_in = math.prod(self.weight.shape[1:])
+            bound = 1 / math.sqrt(fan_in) if fan_in else 0
+            init.uniform_(self.bias, -bound, bound)
+
+
+class Linear(Affine):
+    """`input @ weight.T + bias`, with a weight of shape (out_features, in_features)."""
 
     def __init__(
         self,
@@ -36,18 +47,15 @@ class Linear(Module):
         device: Any = None,
         dtype: Any = None,
     ) -> None:
+        if bias not in (True, False, None):
+            raise TypeError(
+                f"Linear's third argument is bias, True or False, but it got {bias!r}. Give each "
+                "layer and activation a module of its own: Sequential(Linear(2, 5), ReLU(), ...)."
+            )
         self.in_features = in_features
         self.out_features = out_features
-        self.weight = Parameter(empty(out_features, in_features, device=device, dtype=dtype))
-        if bias:
-            self.bias = Parameter(empty(out_features, device=device, dtype=dtype))
-        else:
-            self.register_parameter("bias", None)
-        self.reset_parameters()
-
-    def reset_parameters(self) -> None:
-        """Draw the weight and then the bias uniformly within ±1/√in_features."""
-        draw_by_fan_in(self.weight, self.bias)
+        shape = (out_features, in_features)
+        self._add_weights(shape, out_features, bias, device=device, dtype=dtype)
 
     def forward(self, input: Tensor) -> Tensor:
         """Map (..., in_features) to (..., out_features)."""
@@ -75,9 +83,9 @@ class Linear(Module):
                 f"needs a last dimension of {weight_shape[-1]}. {self._shape_fix(shape)}"
             )
         if isinstance(input, Tensor) and input.dtype != self.weight.dtype:
-            fix = f"Convert the input with x.to({self.weight.dtype})"
+            fix = f"Convert the input with x{conversion(self.weight)}"
             if input.is_floating_point():
-                fix += f", or the model with model.to({input.dtype})"
+                fix += f", or the model with model{conversion(input)}"
             return (
                 f"an input of dtype {input.dtype} and shape {shape}, but its weight of "
                 f"shape {weight_shape} is {self.weight.dtype}. {fix}."

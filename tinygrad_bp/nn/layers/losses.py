@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from tinygrad_bp.nn import functional as F
+from tinygrad_bp.nn.failures import refuse_data
 from tinygrad_bp.nn.functional.reduction import chosen_reduction
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
@@ -17,13 +18,7 @@ class _Loss(Module):
     def __init__(
         self, size_average: bool | None = None, reduce: bool | None = None, reduction: str = "mean"
     ) -> None:
-        # MSELoss(output, target) and the like put a tensor in the place of one of these.
-        if any(isinstance(setting, Tensor) for setting in (size_average, reduce, reduction)):
-            name = type(self).__name__
-            raise TypeError(
-                f"{name} got a Tensor as a setting. Build the loss first, then call it: "
-                f"{name}()(output, target)."
-            )
+        refuse_data(self, size_average, reduce, reduction, call="()(output, target)")
         self.reduction = chosen_reduction(size_average, reduce, reduction)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_bp.nn import functional as F
 from tinygrad_bp.nn import init
+from tinygrad_bp.nn.failures import conversion
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.ops import recurrent as ops
@@ -92,7 +93,7 @@ class Recurrent(Module):
     def _check_tensor(self, what: str, value: Any, weight: Tensor) -> None:
         if not isinstance(value, Tensor):
             refuse_pytorch(value)
-            fix = f"Write tensor(x, dtype={weight.dtype})."
+            fix = f"Write tensor(x){conversion(weight)}."
             if isinstance(value, tuple) and what == "h":
                 fix = "Only an LSTM has a pair (h, c)."
             raise TypeError(f"{self}: {what} must be a Tensor, not {type(value).__name__}. {fix}")
@@ -100,7 +101,7 @@ class Recurrent(Module):
             fix = "the model" if value.is_floating_point() else "token numbers with an Embedding"
             raise RuntimeError(
                 f"{self}: {what} is {value.dtype}, but the weights are {weight.dtype}. "
-                f"Convert it with .to({weight.dtype}), or convert {fix}."
+                f"Convert it with {conversion(weight)}, or convert {fix}."
             )
 
     def _first_state(

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from tinygrad_bp.nn.failures import refuse_data
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import as_operand
@@ -23,6 +24,7 @@ class Flatten(Module):
     """Merges a range of dimensions: by default, all but the batch."""
 
     def __init__(self, start_dim: int = 1, end_dim: int = -1) -> None:
+        refuse_data(self, start_dim)
         self.start_dim = start_dim
         self.end_dim = end_dim
 
