@@ -3,6 +3,7 @@
 Run `python examples/xor.py`. Pictures go to ./output/.
 """
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -83,8 +84,6 @@ def draw_graph(w_ih, w_ho, x, y):
 
 
 def main():
-    output = Path("output")
-    output.mkdir(exist_ok=True)
     tb.manual_seed(0)
     model = make_network()
 
@@ -94,16 +93,21 @@ def main():
     print("Gradients for the sample 1 XOR 1 = 0, at the starting weights.")
     print("The row z_o is the output delta δ_o, and the rows z_h are the hidden deltas δ_h.\n")
     print(check_gradients(w_ih, w_ho, x, y), end="\n\n")
-    (output / "xor_graph.svg").write_bytes(draw_graph(w_ih, w_ho, x, y).pipe(format="svg"))
 
     history = train(model)
-    history.plot().figure.savefig(output / "xor_loss.png")
-
     print(f"After {history.epochs:,} epochs the loss is {history.loss[-1]:.6f}.")
     with tb.no_grad():
         predictions = model(tb.tensor(INPUTS, dtype=tb.float64))
     for (a, b, _), (target,), prediction in zip(INPUTS, TARGETS, predictions, strict=True):
         print(f"  {a} XOR {b} = {target}   predicted {prediction.item():.4f}")
+
+    output = Path("output")
+    output.mkdir(exist_ok=True)
+    try:
+        (output / "xor_graph.svg").write_bytes(draw_graph(w_ih, w_ho, x, y).pipe(format="svg"))
+        history.plot().figure.savefig(output / "xor_loss.png")
+    except ImportError as missing_extra:
+        sys.exit(f"\nNo pictures. {missing_extra}")
     print("\nWrote output/xor_graph.svg and output/xor_loss.png")
 
 

@@ -15,18 +15,10 @@ from tests.torch_names import NAMES
 
 ROOT = Path(__file__).parents[2]
 
-TRAIN_AND_CHECK = """
-import numpy as np
-import tinygrad_bp as tb
-import xor
-
-tb.manual_seed(0)
-model = xor.make_network()
-weights = [weight.detach().numpy().T.copy() for weight in model.parameters()]
-assert xor.check_gradients(*weights, np.ones(3), np.zeros(1)).ok
-assert xor.train(model, epochs=3000).loss[-1] < 0.01
-tb.save(model.state_dict(), "xor.safetensors")
-model.load_state_dict(tb.load("xor.safetensors"))
+SAVE_AND_DRAW = """
+model = tb.nn.Linear(2, 1)
+tb.save(model.state_dict(), "weights.safetensors")
+model.load_state_dict(tb.load("weights.safetensors"))
 assert "digraph" in tb.draw(tb.Value(2.0) * 3).source
 """
 
@@ -87,8 +79,8 @@ class User:
         assert done.returncode == status, printed
         return printed
 
-    def run_line(self, line, status=0):
-        return self.run("python", "-c", f"import tinygrad_bp as tb; {line}", status=status)
+    def run_python(self, code, status=0):
+        return self.run("python", "-c", f"import tinygrad_bp as tb\n{code}", status=status)
 
 
 def use_the_commands(user, course):
@@ -107,12 +99,15 @@ def use_the_commands(user, course):
 
 def use_without_extras(user):
     """Return the commands that the missing extras suggest."""
-    user.run("python", "-c", TRAIN_AND_CHECK)
+    printed = user.run("python", "xor.py", status=1)
+    assert "PASS" in printed and "1 XOR 0 = 1   predicted 0.98" in printed
+    assert "from the draw extra" in printed and "Traceback" not in printed
+    user.run_python(SAVE_AND_DRAW)
     use_the_commands(user, "plain_course")
 
     commands = set()
     for line in NEED_AN_EXTRA.values():
-        message = user.run_line(line, status=1).splitlines()[-1]
+        message = user.run_python(line, status=1).splitlines()[-1]
         assert message.startswith("ImportError: This needs")
         commands.add(message.partition("Run: ")[2])
     return commands
@@ -120,7 +115,7 @@ def use_without_extras(user):
 
 def use_with_all_extras(user):
     assert "Wrote output/xor_graph.svg" in user.run("python", "xor.py")
-    user.run_line("; ".join(["import sklearn", *NEED_AN_EXTRA.values()]))
+    user.run_python("; ".join(["import sklearn", *NEED_AN_EXTRA.values()]))
     use_the_commands(user, "illustrated_course")
     assert list((user.folder / "illustrated_course").glob("*.svg"))
 
@@ -163,3 +158,18 @@ def test_the_wheel_works_alone_and_with_all_extras(dist, tmp_path):
 
     user.install(f"{wheel}[all]")
     use_with_all_extras(user)
+
+
+def test_a_git_url_works(dist, tmp_path):
+    # A repository made from the sdist holds today's files, whether or not they are committed.
+    shutil.unpack_archive(next(dist.glob("*.tar.gz")), tmp_path / "source")
+    (repository,) = (tmp_path / "source").iterdir()
+    git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com"]
+    for command in ("init -q", "add .", "commit -q --no-gpg-sign -m Release"):
+        subprocess.run([*git, *command.split()], cwd=repository, check=True)
+
+    user = User(tmp_path)
+    # An older pip takes no URL without a host.
+    user.install(f"tinygrad_bp[all] @ git+file://localhost{repository}")
+    user.run_python("; ".join(NEED_AN_EXTRA.values()))
+    use_the_commands(user, "course")
