@@ -1,8 +1,10 @@
 """check(): what it accepts, what it reports, and what it leaves alone."""
 
+import gc
 import math
 import random
 import sys
+import weakref
 
 import numpy as np
 import pytest
@@ -331,3 +333,53 @@ def test_a_dead_relu_is_unsure_even_when_the_delta_after_it_is_given():
 
     report = tb.check(loss, (np.ones(3),), {"a": np.full(3, -2.0), "w": np.zeros(3)})
     assert (report.verdict, "dead ReLU" in report.reason) == ("unsure", True)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        *("np.sort(x)", "np.sort(x, axis=0)", "np.sort(x, None)", "x[0][x[0].argsort()]"),
+        *("np.median(x)", "np.median(x, axis=0)", "np.median(x, -1)", "np.diff(x, axis=0)"),
+        *("np.cumsum(x)", "x.cumsum(1)", "x.prod()", "np.prod(x, 0)", "np.tril(x)", "x.trace()"),
+        *("np.triu(x, 1)", "np.lib.stride_tricks.sliding_window_view(x, (2, 2))"),
+        *(
+            f"np.{function}({operands}, {mode!r})"
+            for function in ("convolve", "correlate")
+            for operands in ("x[0], x[1, :2]", "x[1, :2], x[0]", "x[:, 0], [1.0, 2.0, 4.0]")
+            for mode in ("full", "same", "valid")
+        ),
+    ],
+)
+def test_numpy_code_is_recorded_with_numpys_meaning(code):
+    function = eval(f"lambda x: {code}")
+
+    def f(x):
+        y = np.ravel(function(x))
+        return np.sin(y) @ np.arange(1, y.size + 1)
+
+    report = tb.check(f, (np.random.default_rng(0).normal(size=(3, 4)),))
+    assert report, str(report)
+
+
+def test_a_method_that_cannot_be_recorded_is_named():
+    def f(x):
+        x.sort()
+        return x[0]
+
+    assert "an array's .sort has no derivative rule" in tb.check(f, ([2.0, 1.0],), [0, 1]).notes[0]
+
+
+def test_a_run_leaves_no_copy_of_the_inputs_to_the_cycle_collector():
+    copies = []
+
+    def f(x):
+        if type(x) is np.ndarray:
+            copies.append(weakref.ref(x))
+        return np.sum(x**2)
+
+    gc.disable()
+    try:
+        tb.check(f, ([1.0, 2.0],))
+        assert sum(copy() is not None for copy in copies) <= 1 < len(copies)
+    finally:
+        gc.enable()

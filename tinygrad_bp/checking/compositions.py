@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 
 def _variance(a: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
@@ -87,9 +88,39 @@ def _diag(v: Any, k: int = 0) -> Any:
     return _append(0.0, v)[np.diag(np.arange(1, v.size + 1), k)]
 
 
+def _sort(a: Any, axis: int | None = -1, kind: Any = None) -> Any:
+    if axis is None:
+        return _sort(np.ravel(a))
+    return np.take_along_axis(a, np.argsort(a, axis, kind), axis)
+
+
+def _median(a: Any, axis: int | None = None) -> Any:
+    ordered, axis = _sort(a, axis), axis or 0
+    count = ordered.shape[axis]
+    return np.mean(np.take(ordered, [(count - 1) // 2, count // 2], axis), axis)
+
+
+def _diff(a: Any, *, axis: int = -1) -> Any:
+    return np.delete(a, 0, axis) - np.delete(a, -1, axis)
+
+
+def _convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    a, v = (v, a) if len(v) > len(a) else (a, v)
+    zeros = {"full": 2 * (len(v) - 1), "same": len(v) - 1, "valid": 0}[mode]
+    padded = np.pad(a, (zeros - zeros // 2, zeros // 2))
+    return sliding_window_view(padded, len(v)) @ np.flip(v)
+
+
+def _correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    if len(v) > len(a):
+        return np.flip(_correlate(v, a, mode))
+    return _convolve(a, np.flip(v), mode)
+
+
 _MOVERS = (
     *(np.tile, np.repeat, np.roll, np.flip, np.delete, np.take, np.take_along_axis),
     *(np.moveaxis, np.diagonal, np.split, np.array_split, np.hsplit, np.vsplit),
+    sliding_window_view,
 )
 
 COMPOSED: dict[Any, Callable[..., Any]] = {
@@ -112,6 +143,13 @@ COMPOSED: dict[Any, Callable[..., Any]] = {
     np.insert: _insert,
     np.pad: _pad,
     np.diag: _diag,
+    np.tril: lambda m, k=0: np.where(np.tril(np.ones(m.shape, bool), k), m, 0.0),
+    np.triu: lambda m, k=0: np.where(np.triu(np.ones(m.shape, bool), k), m, 0.0),
+    np.sort: _sort,
+    np.median: _median,
+    np.diff: _diff,
+    np.convolve: _convolve,
+    np.correlate: _correlate,
     **{function: _moving(function) for function in _MOVERS},
 }
 

@@ -110,18 +110,7 @@ class Arguments:
     def holding(self, arrays: Sequence[Array], form: Form) -> Iterator[tuple[list[Any], list[Any]]]:
         """The arguments for one run, and the object made for each leaf."""
         made = [leaf.build(array, form) for leaf, array in zip(self.leaves, arrays, strict=True)]
-        remaining = iter(made)
-
-        def fill(_: Any, thing: Any) -> Any:
-            if isinstance(thing, Leaf):
-                return next(remaining)
-            if isinstance(thing, Tensor):
-                return thing.detach().clone()
-            if isinstance(thing, np.ndarray) and thing.dtype != object:
-                return thing.copy()
-            return _rebuilt(thing, fill)
-
-        arguments = fill(None, self._layout)
+        arguments = _filled(self._layout, iter(made))
         yield arguments, [item.tensor if isinstance(item, Recorded) else item for item in made]
 
     def found_in(self, arguments: Sequence[Any]) -> dict[str, Any]:
@@ -165,6 +154,17 @@ class Parameters:
     def found_in(self, arguments: Sequence[Any]) -> dict[str, Any]:
         """The things, under the names of the first few parameters."""
         return dict(zip(self.names, arguments, strict=False))
+
+
+def _filled(layout: Any, made: Iterator[Any]) -> Any:
+    """A copy of `layout`, with the next of `made` in the place of each Leaf."""
+    if isinstance(layout, Leaf):
+        return next(made)
+    if isinstance(layout, Tensor):
+        return layout.detach().clone()
+    if isinstance(layout, np.ndarray) and layout.dtype != object:
+        return layout.copy()
+    return _rebuilt(layout, lambda _, item: _filled(item, made))
 
 
 def _is_sequence(thing: Any) -> bool:

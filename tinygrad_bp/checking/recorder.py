@@ -5,6 +5,7 @@ A Tensor will not do: `x.var(0)`, `x.size` and `x.max(axis=1)` mean something el
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -20,16 +21,20 @@ from tinygrad_bp.value.functions.einsum import einsum
 from tinygrad_bp.value.numpy_functions import FUNCTIONS, INSPECTORS, REDUCTIONS, UFUNCS
 
 _BLANKS = (np.zeros_like, np.ones_like, np.empty_like)  # which the code may go on to write into
+# The methods of an array that do what NumPy's function of the same name does.
+_METHODS = {
+    *("argmax", "argmin", "argsort", "clip", "copy", "cumsum", "diagonal", "dot", "max", "mean"),
+    *("min", "prod", "ravel", "repeat", "round", "squeeze", "std", "sum", "swapaxes", "take"),
+    *("trace", "var"),
+}
 _FUNCTIONS: dict[Any, Callable[..., Any]] = {
     **FUNCTIONS,
+    np.cumsum: lambda a, axis=None: a.flatten().cumsum(0) if axis is None else a.cumsum(axis),
+    np.prod: lambda a, axis=None: a.prod() if axis is None else a.prod(axis),
     np.einsum: lambda equation, *operands, optimize=False: einsum(
         equation, *[x if isinstance(x, Tensor) else wrap(np.array(x, float)) for x in operands]
     ),
 }
-
-
-def _method(function: Callable[..., Any]) -> Callable[..., Any]:
-    return lambda self, *args, **options: function(self, *args, **options)
 
 
 class Recorded(NDArrayOperatorsMixin):
@@ -75,7 +80,8 @@ class Recorded(NDArrayOperatorsMixin):
         if function in COMPOSED:
             return COMPOSED[function](*args, **options)
         if function not in _FUNCTIONS:
-            raise TypeError(f"np.{function.__name__} has no derivative rule here")
+            name = f"{function.__module__}.{function.__name__}".replace("numpy", "np", 1)
+            raise TypeError(f"{name} has no derivative rule here")
         if function in (np.concatenate, np.stack):
             args = ([gathered(part) for part in args[0]], *args[1:])
         return Recorded(_FUNCTIONS[function](*_tensors(args), **options))
@@ -132,21 +138,14 @@ class Recorded(NDArrayOperatorsMixin):
             return self.tensor._array.astype(dtype)
         return Recorded(self.tensor.to(np.dtype(dtype), copy=True))
 
-    argmax = _method(np.argmax)
-    argmin = _method(np.argmin)
-    clip = _method(np.clip)
-    copy = _method(np.copy)
-    dot = _method(np.dot)
-    flatten = ravel = _method(np.ravel)
-    max = _method(np.max)
-    mean = _method(np.mean)
-    min = _method(np.min)
-    repeat = _method(np.repeat)
-    squeeze = _method(np.squeeze)
-    std = _method(np.std)
-    sum = _method(np.sum)
-    swapaxes = _method(np.swapaxes)
-    var = _method(np.var)
+    def flatten(self) -> Any:
+        """As ndarray.flatten."""
+        return np.ravel(self)
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in _METHODS:
+            raise AttributeError(f"an array's .{name} has no derivative rule here", name=name)
+        return functools.partial(getattr(np, name), self)
 
 
 def is_tracked(nest: Any) -> bool:
