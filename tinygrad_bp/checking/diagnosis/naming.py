@@ -8,7 +8,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from tinygrad_bp.checking.diagnosis.catalogue import CATALOGUE, swaps
+from tinygrad_bp.checking.diagnosis.catalogue import CATALOGUE
+from tinygrad_bp.checking.diagnosis.catalogue.places import swaps
 from tinygrad_bp.checking.diagnosis.graph import Step
 from tinygrad_bp.checking.diagnosis.replay import Claim, Replay, groups
 from tinygrad_bp.checking.diagnosis.slopes import wrong_slope

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.checking.diagnosis.catalogue import Mistake
 from tinygrad_bp.checking.diagnosis.graph import Gradients, Step
+from tinygrad_bp.checking.diagnosis.mistake import Mistake
 from tinygrad_bp.checking.diagnosis.steps import Network
 from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.engine import Node

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 
-from tinygrad_bp.checking.diagnosis.catalogue import Mistake
 from tinygrad_bp.checking.diagnosis.graph import Gradients
+from tinygrad_bp.checking.diagnosis.mistake import Mistake
 from tinygrad_bp.checking.diagnosis.replay import Claim, Replay, groups
 from tinygrad_bp.checking.diagnosis.spans import CURVES, Span
 from tinygrad_bp.checking.diagnosis.steps import Network

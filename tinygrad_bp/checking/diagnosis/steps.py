@@ -289,6 +289,13 @@ class Network(Graph):
         nodes = [node for node in self.nodes if op_name(node) == "normalize"]
         return [Step(node, x) for node in nodes if (x := node.parents[0]) is not None]
 
+    def passed(self, step: Step, gradient: Gradients) -> Array:
+        """What a step that is made rightly sends back to its source."""
+        arriving = gradient(step.result)
+        if isinstance(step, Span):
+            return step.sign * step.back(arriving)
+        return self.share(step.result, step.source, arriving)
+
     def along(self, fork: Fork, paths: list[list[Node]], gradient: Gradients) -> Array:
         """What a fork gets back along some of its paths."""
         shares = [self.share(user, fork.source, gradient(user)) for path in paths for user in path]

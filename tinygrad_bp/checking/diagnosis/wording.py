@@ -1,4 +1,14 @@
-"""Saying a mistake in the user's own names and line numbers."""
+"""Saying a mistake in the user's own names and line numbers.
+
+These are the blanks that a sentence may have.
+
+of any step       {source} by name, {line} as "(line 7)", {variant}
+of an activation  {activation}, {at} as "at a1 (line 7)", {z}, {a}, {formula} of its slope
+of a Link         {weight}, {through}
+of a Fork         {through}, {kept_line} of its first or last use
+of an unknown     {amount}, and for a factor {scaled}, as "has the wrong sign; negate it"
+of a few entries  {part} of the loss, the {statistics} that {are} constant, the swapped {pair}
+"""
 
 from __future__ import annotations
 

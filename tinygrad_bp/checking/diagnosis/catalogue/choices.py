@@ -1,0 +1,70 @@
+"""Steps that choose among entries, or reorder them, and are taken back as if they did not."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from tinygrad_bp.checking.diagnosis.graph import Gradients, Step
+from tinygrad_bp.checking.diagnosis.mistake import Mistake, instead, through
+from tinygrad_bp.checking.diagnosis.steps import Network
+from tinygrad_bp.checking.inputs import Array
+
+
+def _masks(net: Network) -> list[Step]:
+    """Products with data that is partly zero, as in dropout. Those of a ReLU are its slope."""
+    return [
+        step
+        for step in filter(_keeps_shape, through("mul")(net))
+        if None in step.result.parents
+        and step.result not in net.span_of
+        and not net.share(step.result, step.source, np.ones(step.result.shape)).all()
+    ]
+
+
+def _keeps_shape(step: Step) -> bool:
+    return step.result.shape == step.source.shape != ()
+
+
+def _to_every_entry(step: Step, gradient: Array) -> Array:
+    axes = step.result.options["axis"]
+    kept = [1 if axis in axes else length for axis, length in enumerate(step.source.shape)]
+    return np.broadcast_to(gradient.reshape(kept), step.source.shape)
+
+
+def _reorderings(net: Network) -> list[Step]:
+    return list(filter(_keeps_shape, net.lookups()))
+
+
+def _reordered_again(net: Network, s: Step, g: Gradients) -> Any:
+    assert s.result.op is not None
+    return s.result.op.forward(g(s.result), **s.result.options) - net.passed(s, g)
+
+
+_UNDO = "; send each entry back to where it came from: d[order] = g"
+
+MISTAKES = [
+    Mistake(
+        _masks,
+        instead(lambda s, g: g),
+        "the mask that {source} is multiplied by {line} is left out; multiply the gradient by the "
+        "same mask, with its scale",
+    ),
+    Mistake(
+        through("max", "min"),
+        instead(_to_every_entry),
+        "the gradient of a maximum or minimum {line} goes to every entry; send it only to the "
+        "entry that was chosen",
+    ),
+    Mistake(
+        _reorderings,
+        instead(lambda s, g: g),
+        "the gradient of {source} is left in the order that its entries were put in {line}" + _UNDO,
+    ),
+    Mistake(
+        _reorderings,
+        _reordered_again,
+        "the gradient of {source} is reordered a second time {line}, as by g[order]" + _UNDO,
+    ),
+]
