@@ -43,7 +43,7 @@ class Program:
         self._state = state
         self._streams: list[int] | None = None
         self.loss = loss_of(self._first_run(inputs))
-        self._streams = state.moved_streams()
+        self._streams = state.streams.moved()  # to rewind the rest would cost more than a run
         if not any(array.size for array in self.point):
             raise ValueError(
                 "check found nothing to differentiate by. Pass floats, arrays or Values as the "

@@ -3,21 +3,20 @@
 from __future__ import annotations
 
 import copy
-import random
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_bp.compiler.switch import uncompiled
+from tinygrad_bp.drawing.streams import Streams
 from tinygrad_bp.engine import Node, ancestors, backpropagate, clock, enable_grad, no_grad
 from tinygrad_bp.nn.layers.linear import Linear
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor, Value
 from tinygrad_bp.value.creation import as_tensor
-from tinygrad_bp.value.generator import default_generator
 from tinygrad_bp.value.gradients import node_of
 
 _PRODUCTS = {"matmul", "linear", "convolution", "conv_transpose"}
@@ -66,7 +65,8 @@ def run(model: Module, x: Any, target: Any, loss_fn: Callable[..., Any] | None) 
     """Send one sample forward and back through a copy of the model."""
     x = as_tensor(x, dtype=_first_linear(model).weight.dtype).detach()
     x = (x if x.ndim else x.reshape(1)).clone().requires_grad_()
-    with _same_random_state(), enable_grad(), uncompiled():
+    with ExitStack() as undo, enable_grad(), uncompiled():
+        undo.callback(Streams().rewind)
         watcher = _Watcher(_copy_of(model))
         start = _seen(x)
         output = watcher.model(x.clone())
@@ -169,17 +169,6 @@ def _copy_of(model: Module) -> Module:
     attributes = [thing for module in model.modules() for thing in vars(module).values()]
     tracked = [thing for thing in attributes if isinstance(thing, Value) and thing.requires_grad]
     return copy.deepcopy(model, {id(thing): thing for thing in [*model.parameters(), *tracked]})
-
-
-@contextmanager
-def _same_random_state() -> Iterator[None]:
-    ours, numpys, pythons = default_generator.get_state(), np.random.get_state(), random.getstate()
-    try:
-        yield
-    finally:
-        default_generator.set_state(ours)
-        np.random.set_state(numpys)
-        random.setstate(pythons)
 
 
 def _seen(tensor: Tensor) -> _Seen:
