@@ -196,8 +196,19 @@ def test_modules_of_one_type_are_told_apart():
     model = nn.Sequential(inner, nn.Linear(10, 1))
     picture = tb.draw(model(tb.ones(10)))
     assert sorted(line.split()[0] for line in texts(picture)) == [
+        "input",
         *(f"model.0.{index}" for index in range(4)),
         "model.1",
     ]
     assert texts(picture, "cluster") == ["model Sequential", "model.0 Sequential"]
     assert texts(tb.draw(inner(tb.ones(10))), "cluster") == ["model.0 Sequential"]
+
+
+def test_an_overview_shows_what_goes_into_the_model():
+    model = nn.Sequential(nn.Linear(100, 100), nn.Tanh(), nn.Linear(100, 1))
+    loss = model(tb.randn(8, 100)[:4]).sum()
+    loss.backward()
+    assert box(tb.draw(loss), "input") == "input (4, 100)"
+
+    words, codes = nn.Sequential(nn.Embedding(50, 10), nn.Linear(10, 1)), tb.tensor([[1, 2, 1]])
+    assert box(tb.draw(words(codes).sum()), "codes") == "codes (1, 3)"

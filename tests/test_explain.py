@@ -274,3 +274,13 @@ def test_the_manual_shows_what_its_example_prints(capsys):
     code, printed = re.findall(r"```\w+\n(.*?)```", manual, re.DOTALL)[:2]
     exec(code, {})
     assert capsys.readouterr().out == printed
+
+
+def test_settings_indices_and_nameless_constants_are_written_out():
+    table = tb.Value([[1.0], [2.0]])
+    rows = nn.functional.embedding(tb.tensor([1, 0]), table)
+    a = nn.functional.leaky_relu(rows, 0.2)
+    derivation = explain(a * np.array([3.0, 4.0]))
+    assert equation(derivation, "rows") == "rows = table[[1, 0]]"
+    assert re.fullmatch(r"a = leaky_relu\(rows, \w+=0.2\)", equation(derivation, "a"))
+    assert equation(derivation, "v1") == "v1 = [3, 4]"

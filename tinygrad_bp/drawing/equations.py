@@ -52,7 +52,8 @@ class Equations:
         written = zip(vertex.inputs, formulas.operands(vertex, self._naming)[1:], strict=True)
         inputs = [term for source, term in written if source is not None]
         if node.op.elementwise:
-            return applied(node.op, node.op.name, *inputs)
+            settings = [Term("words", text=setting) for setting in text.settings(node)]
+            return applied(node.op, node.op.name, *inputs, *settings)
         if node.op is products.matmul:
             return terms.matmul(*inputs)
         if _is_total(node):

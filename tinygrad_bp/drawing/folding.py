@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from tinygrad_bp.drawing import text
 from tinygrad_bp.drawing.graph import (
@@ -12,9 +13,10 @@ from tinygrad_bp.drawing.graph import (
     number_the_nameless,
     top_of,
 )
-from tinygrad_bp.drawing.history import Gradient, gradient_of
+from tinygrad_bp.drawing.history import Gradient, Numbers, gradient_of
 from tinygrad_bp.drawing.names import Names
 from tinygrad_bp.drawing.outline import FEW_LEAVES, Outline
+from tinygrad_bp.ops.embedding import embedding
 from tinygrad_bp.value import Value
 
 # Up to this many folded operations are written out as one expression.
@@ -48,6 +50,7 @@ class _Folding:
                 if source not in chosen:
                     self.box_of[source] = min(box, self.box_of.get(source, box))
 
+        self._named_indices: dict[str, Vertex] = {}
         self.operations: dict[int, list[int]] = defaultdict(list)
         self.leaves: dict[int, list[int]] = defaultdict(list)
         for step in outline.steps:
@@ -119,8 +122,22 @@ class _Folding:
         found = [source for source in inputs if isinstance(source, Vertex) and not source.node]
         if call := self.outline.calls.get(box):
             # Its buffers, frozen weights and nameless masks are a Module's own business.
-            found = [v for v in found if v.name and not v.name.startswith(f"{call.name}.")]
+            found = [*self._indices(box), *found]
+            found = [v for v in found if not v.name.startswith(f"{call.name}.")]
+            if found and not found[0].name and not self._sources(box):
+                found[0].name, found[0].named = "input", False  # what else could it work on?
+            found = [v for v in found if v.name]
         return list(dict.fromkeys(found))
+
+    def _indices(self, box: int) -> Iterator[Vertex]:
+        """What its embeddings look up. Those are a setting of the op, and not among its inputs."""
+        for order in dict.fromkeys(self._inside(box)):
+            node = self.outline.nodes[order]
+            if node.op is embedding:
+                rows = node.options["rows"]
+                name = self.outline.names.of_copy(rows)
+                vertex = Vertex(name, rows.shape, Numbers(rows))
+                yield self._named_indices.setdefault(name, vertex) if name else vertex
 
     def _sources(self, box: int) -> list[Vertex]:
         steps = [*self.operations[box], box]

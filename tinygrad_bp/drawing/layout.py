@@ -52,7 +52,13 @@ class Derivation:
     def __init__(self, graph: Graph) -> None:
         equations = Equations(graph, inline=True)
         values = equations.written_out()
+        # A constant without a name gets one, and so the reader must be told what it is.
         forward = [
+            Block([named(vertex), Term("numbers", value=vertex.numbers.then)], [])
+            for vertex in graph.vertices
+            if not (vertex.node or vertex.named or vertex.numbers.then is None)
+        ]
+        forward += [
             Block([named(vertex), equations.definition(node, vertex)], [])
             for node, vertex in values
             if node.op is not None

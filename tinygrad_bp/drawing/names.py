@@ -73,13 +73,14 @@ class Names:
         """The name of a Scalar that needs no gradient."""
         return next((name for name, thing in self._constants if thing is scalar), str(scalar.label))
 
+    def of_copy(self, array: Any) -> str:
+        """The name of the data that has these very numbers, or "" if there is none."""
+        alike = self._arrays(array.shape)
+        return next((name for name, _, other in alike if np.array_equal(other, array)), "")
+
     def of_array(self, saved: Any, version: Version) -> tuple[str, Any]:
         """The name and numbers of the data that a node saved as an input, or "" and None."""
-        arrays = [
-            (name, thing, thing._array if isinstance(thing, Tensor) else thing)
-            for name, thing in self._constants
-            if not isinstance(thing, Scalar) and thing.shape == saved.shape
-        ]
+        arrays = self._arrays(saved.shape)
         for name, _, array in arrays:
             if array is saved:
                 return name, array
@@ -88,6 +89,14 @@ class Names:
             (name, array) for name, thing, array in arrays if _could_be(thing, saved, version)
         ]
         return fitting[0] if len({id(array) for _, array in fitting}) == 1 else ("", None)
+
+    def _arrays(self, shape: tuple[int, ...]) -> list[tuple[str, Any, Any]]:
+        """The data of this shape: its name, the Tensor or array itself, and its numbers."""
+        return [
+            (name, thing, thing._array if isinstance(thing, Tensor) else thing)
+            for name, thing in self._constants
+            if not isinstance(thing, Scalar) and thing.shape == shape
+        ]
 
 
 def _could_be(thing: Tensor | np.ndarray[Any, Any], saved: Any, version: Version) -> bool:

@@ -7,6 +7,7 @@ import numpy as np
 
 from tinygrad_bp.drawing.graph import Vertex
 from tinygrad_bp.engine import Node
+from tinygrad_bp.ops.embedding import embedding
 from tinygrad_bp.ops.indexing import select
 
 # Arrays of up to this many rows and columns are written out.
@@ -17,7 +18,7 @@ MOST_INPUTS = 5
 _OPERATORS = {"add": "+", "sub": "−", "mul": "×", "div": "/", "pow": "**", "matmul": "@"}
 _TIGHTEST = 3
 _BINDING = {"add": 1, "sub": 1, "mul": 2, "div": 2, "matmul": 2}
-_BINDING |= dict.fromkeys(["neg", "pow", select.name], _TIGHTEST)
+_BINDING |= dict.fromkeys(["neg", "pow", select.name, embedding.name], _TIGHTEST)
 
 
 def number(value: Any) -> str:
@@ -120,11 +121,19 @@ def _applied(node: Node, inputs: list[str]) -> str:
     options = node.options
     if node.op is select:
         return f"{inputs[0]}[{_index(options['index'])}]"
+    if node.op is embedding:
+        return f"{inputs[0]}[{_index((options['rows'],))}]"
     if len(inputs) > MOST_INPUTS:
         inputs[MOST_INPUTS - 2 : -1] = ["…"]
     if dims := _dims(node):
         inputs.append(dims)
-    return f"{op}({', '.join(inputs)})"
+    return f"{op}({', '.join([*inputs, *settings(node)])})"
+
+
+def settings(node: Node) -> list[str]:
+    """The numbers that shape an elementwise op, as in "delta=0.5"."""
+    options = node.options.items() if node.op and node.op.elementwise else ()
+    return [f"{name}={number(value)}" for name, value in options if type(value) in (int, float)]
 
 
 def _dims(node: Node) -> str:
