@@ -101,3 +101,12 @@ def test_bad_arguments_are_refused_and_overwrite_nothing(path):
         tb.step_through(tb.Value(1.0), path.with_suffix(".py"))
     assert path.read_text() == "last week's"
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_a_weight_that_a_long_loop_uses_has_few_arrows_and_says_so(path):
+    w = h = tb.Value(0.5)
+    for _ in range(40):
+        h = h * w
+    data = data_in(tb.step_through(h, path))
+    assert data["boxes"][0]["note"] == "arrows to 16 of 40 uses"
+    assert sum(arrow["source"] == 0 for arrow in data["layout"]["arrows"]) == 16

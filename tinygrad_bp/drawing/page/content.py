@@ -1,6 +1,7 @@
 """What the page says, as plain data: a box for each value, and the steps of both passes."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from tinygrad_bp.drawing import derivation, text
 from tinygrad_bp.drawing.graph import Graph, Vertex
 
 LONGEST_TITLE = 36  # in a box; the arithmetic has each name in full
+MOST_ARROWS = 16  # from one box
 
 Grid = list[list[str]]
 
@@ -44,6 +46,7 @@ def boxes_and_steps(graph: Graph) -> tuple[list[Box], list[Step]]:
     backward = derivation.steps(graph)
     gradients = {step.vertex: _grid(step.gradient) for step in backward}
     boxes = [_box(vertex, gradients.get(vertex), index) for vertex in graph.vertices]
+    _thin_out_arrows(boxes)
     if not any(vertex.shape for vertex in graph.vertices):
         # Graphs of single numbers grow tall, and screens are wide.
         boxes = [replace(box, side_by_side=True) for box in boxes]
@@ -80,6 +83,18 @@ def _box(vertex: Vertex, gradient: Grid | None, index: dict[Vertex, int]) -> Box
         side_by_side=len(value) > 1 and len(value[0]) == 1,
         sources=list(dict.fromkeys(sources)),
     )
+
+
+def _thin_out_arrows(boxes: list[Box]) -> None:
+    """An arrow from a weight to each step of a long loop cannot be read, and is slow to route."""
+    uses: Counter[int] = Counter()
+    for box in boxes:
+        uses.update(box.sources)
+        box.sources = [source for source in box.sources if uses[source] <= MOST_ARROWS]
+    for source, count in uses.items():
+        if count > MOST_ARROWS:
+            notes = [boxes[source].note, f"arrows to {MOST_ARROWS} of {count} uses"]
+            boxes[source].note = ", ".join(filter(None, notes))
 
 
 def _arithmetic(vertex: Vertex) -> list[list[str | Grid]]:
