@@ -285,3 +285,37 @@ def test_the_types_of_variables_stay_out_of_a_stub():
     text = exercises.stub(exercises.Exercise("typed", forward, lambda _: (1.5,), deltas=("y",)))
     assert "    y = 2 * x\n    z = y * y\n" in text
     assert "Numbers" not in text
+
+
+@pytest.mark.parametrize(
+    ("original", "edited"),
+    [
+        ("z = X * w", "z = X * w + 1"),
+        ("return np.tanh(z)", "return np.sin(z)"),
+        ("X = np.array([1.0, -2.0])", "X = np.array([1.0, 2.0])"),
+    ],
+)
+def test_an_edit_of_the_forward_code_is_pointed_out(work, capsys, original, edited):
+    fill(work, **RIGHT)
+    work.write_text(work.read_text("utf-8").replace(original, edited), "utf-8")
+    assert not exercises.check(1)
+    out = " ".join(capsys.readouterr().out.split())
+    assert f"You have `{edited}` where the exercise has `{original}`. Marking uses" in out
+
+
+def test_an_edit_is_pointed_out_in_a_function_too(course, capsys):
+    def answer(w):
+        a = np.sin(w)
+        return {"a": 2 * a}
+
+    exercises.check("neuron", answer, course=course)
+    assert "You have `a = np.sin(w)`" in capsys.readouterr().out
+
+
+def test_no_edit_is_seen_in_a_wrong_gradient_or_a_right_answer(work, capsys):
+    fill(work, a="a")
+    assert exercises.check(1).first_wrong == "a"
+    text = work.read_text("utf-8").replace("d_a = a", "d_a = 2 * a").replace("X * w", "w * X")
+    work.write_text(text, "utf-8")
+    assert exercises.check(1).right == ["a"]
+    assert "You have" not in capsys.readouterr().out

@@ -17,6 +17,7 @@ from pathlib import Path
 
 from tinygrad_bp.checking.report import Report
 from tinygrad_bp.exercises.attempts import Backward, attempt, silenced
+from tinygrad_bp.exercises.edits import edit_of_forward
 from tinygrad_bp.exercises.exercise import Exercise, ExerciseError
 from tinygrad_bp.exercises.marking import Mark
 from tinygrad_bp.exercises.pictures import create, diagram, save_marked, svg_of, worked_key
@@ -96,6 +97,7 @@ def check(
     chosen = (exercise is not None and book.find(exercise)) or book.answered_by(backward)
     result = attempt(chosen, backward)
     print(_feedback(chosen.name, result))
+    _point_out_edit(chosen, backward, result)
     _show_graph(result.report, None)
     return result
 
@@ -171,6 +173,7 @@ def _check_file(book: Workbook, name: Name) -> Mark:
     path = _file_meant(book, exercise, name)
     result = attempt(exercise, path)
     print(_feedback(path.name, result))
+    _point_out_edit(exercise, path, result)
     _show_graph(result.report, path)
     if not result:
         print(f"\nFor a hint: tinygrad-bp learn hint {exercise.name}")
@@ -197,6 +200,12 @@ def _feedback(title: str, result: Mark) -> str:
     if result.report is not None:
         lines += ["", str(result.report)]
     return "\n".join(lines)
+
+
+def _point_out_edit(exercise: Exercise, work: Path | Backward, result: Mark) -> None:
+    """Another spelling of the forward code does no harm, so speak only of a wrong answer's."""
+    if result.first_wrong and (edit := edit_of_forward(exercise, work)):
+        print(f"\n{textwrap.fill(edit, WIDTH)}")
 
 
 def _show_graph(report: Report | None, beside: Path | None) -> None:
