@@ -5,7 +5,6 @@ node.py       one use of an operation, and the chain rule at that one place
 backward.py   the chain rule over a whole graph
 version.py    noticing that a saved value has been overwritten
 grad_mode.py  switching the recording off
-patches.py    gradients that are mostly zero
 """
 
 from tinygrad_bp.engine.backward import Step, ancestors, backpropagate
@@ -19,7 +18,6 @@ from tinygrad_bp.engine.grad_mode import (
 )
 from tinygrad_bp.engine.node import Dropped, Node, total, unbroadcast
 from tinygrad_bp.engine.op import JointOp, Op, Pending
-from tinygrad_bp.engine.patches import Patches
 from tinygrad_bp.engine.version import Version, clock
 
 __all__ = [
@@ -27,7 +25,6 @@ __all__ = [
     "JointOp",
     "Node",
     "Op",
-    "Patches",
     "Pending",
     "Step",
     "Version",

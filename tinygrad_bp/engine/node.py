@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -81,13 +81,17 @@ class Node:
                 "backward(). State carried from one step to the next needs .detach()."
             )
         for position in self.read:
-            if self.versions[position].changed_since(self.order):
-                which = f"input {position}" if position else "the result"
-                raise RuntimeError(
-                    f"{which} of {self}, of shape {self.values[position].shape}, was modified "
-                    "in-place after the forward pass, and backward needs it as it was. Change a "
-                    ".clone() of it instead, or call backward() before the change."
-                )
+            if self.versions[position].changed_at > self.order:
+                raise self.overwritten(position)
+
+    def overwritten(self, position: int) -> RuntimeError:
+        """The error for a saved value that has changed."""
+        which = f"input {position}" if position else "the result"
+        return RuntimeError(
+            f"{which} of {self}, of shape {self.values[position].shape}, was modified "
+            "in-place after the forward pass, and backward needs it as it was. Change a "
+            ".clone() of it instead, or call backward() before the change."
+        )
 
     def __repr__(self) -> str:
         return f"`{self.op.name}`" if self.op else "a leaf"
@@ -102,6 +106,12 @@ class Dropped:
         self.shape = array.shape
         self.dtype = array.dtype
         self.ndim = array.ndim
+
+    def __array__(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise TypeError("a rule uses a value that was not kept; name it in its op's `reads`")
+
+    __add__ = __sub__ = __mul__ = __truediv__ = __pow__ = __neg__ = __lt__ = __gt__ = __array__
+    __radd__ = __rsub__ = __rmul__ = __rtruediv__ = __array__
 
 
 def unbroadcast(gradient: Any, shape: tuple[int, ...]) -> Any:

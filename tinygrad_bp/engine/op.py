@@ -127,4 +127,7 @@ def _positions(rule: Rule | None, names: str | None) -> set[int]:
         return set()
     code = rule.__code__
     arguments = code.co_varnames[1 : code.co_argcount]
-    return {arguments.index(name) for name in (arguments if names is None else names.split())}
+    read = arguments if names is None else names.split()
+    if not set(read) <= set(arguments):
+        raise ValueError(f"reads={names!r} must name some of the rule's arguments {arguments}")
+    return set(map(arguments.index, read))

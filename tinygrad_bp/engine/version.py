@@ -18,7 +18,7 @@ class Version:
     rerouted_at = 0  # when a write last gave this memory a new place in the graph
     saved = False  # a node counts on these numbers
     exposed = False  # NumPy code can write here without telling us, so nodes save a copy
-    _when_exposed: tuple[NDArray[Any], int] | None = None
+    when_exposed: tuple[NDArray[Any], int] | None = None  # the memory and its checksum then
 
     def touch(self) -> None:
         """Note a write."""
@@ -28,14 +28,14 @@ class Version:
         """Note that `array` goes out to NumPy code. For earlier nodes it is too late to copy."""
         if self.saved and not self.exposed:
             whole = array.base if isinstance(array.base, np.ndarray) else array
-            self._when_exposed = (whole, _checksum(whole))
+            self.when_exposed = (whole, _checksum(whole))
         self.exposed = True
 
     def changed_since(self, time: int) -> bool:
         """Whether the memory may differ from what it was at `time`."""
-        if self._when_exposed is None or self.changed_at > time:
+        if self.when_exposed is None or self.changed_at > time:
             return self.changed_at > time
-        whole, checksum = self._when_exposed
+        whole, checksum = self.when_exposed
         return _checksum(whole) != checksum
 
 

@@ -4,13 +4,17 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op, Patches
+from tinygrad_bp.engine import Op
+from tinygrad_bp.ops.patches import Patches
 from tinygrad_bp.ops.selection import gate
 
 
 def _add_into(table: Any, values: Any, rows: Any) -> Any:
     """table[rows] += values, where a row that is named twice gets both shares."""
     width = table.shape[1]
+    if not table.flags.c_contiguous:  # a part of the gradient of a larger tensor
+        np.add.at(table, rows, values)
+        return table
     if values.size > 8192 * len(table):  # so much for each row that a loop over the rows is cheap
         values, rows = values.reshape(-1, width), rows.ravel()
         ends = np.cumsum(np.bincount(rows))
@@ -34,7 +38,7 @@ def _embedding_rule(
         g = gate(g, (rows != padding)[..., None])
     if type(g) is np.ndarray and 16 * rows.size < table.shape[0]:
         # A loop that looks up one word at a time must not pay for the whole table each time.
-        return Patches(table, lambda total: _add_into(total, g, rows))
+        return Patches.of(table, g, lambda total: _add_into(total, g, rows))
     return add_rows(g, rows=rows, length=table.shape[0])
 
 

@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import JointOp, Op, Patches
+from tinygrad_bp.engine import JointOp, Op
+from tinygrad_bp.ops.patches import Patches
 from tinygrad_bp.ops.selection import gate
 
 Index = tuple[Any, ...]
@@ -32,6 +33,26 @@ def has_array(index: Index) -> bool:
     return np.ndarray in [part.__class__ for part in index]
 
 
+def chained(shape: tuple[int, ...], first: Index, second: Index) -> Index | None:
+    """One index for x[first][second], if both hold only integers, slices and `...`; else None."""
+    if any(part is None or isinstance(part, np.ndarray) for part in first + second):
+        return None
+    places = [
+        range(n)[part] for n, part in zip(shape, _spelled_out(first, len(shape)), strict=True)
+    ]
+    remaining = [axis for axis, place in enumerate(places) if type(place) is range]
+    for axis, part in zip(remaining, _spelled_out(second, len(remaining)), strict=True):
+        places[axis] = places[axis][part]
+    return (*[slice(p.start, p.stop, p.step) if type(p) is range else p for p in places], ...)
+
+
+def _spelled_out(index: Index, ndim: int) -> Index:
+    """The index with a part for each axis."""
+    gap = index.index(...) if ... in index else len(index)
+    before, after = index[:gap], index[gap + 1 :]
+    return (*before, *[slice(None)] * (ndim - len(before) - len(after)), *after)
+
+
 def _may_repeat(index: Index) -> bool:
     return has_array(index) and any(isinstance(p, np.ndarray) and p.dtype != np.bool for p in index)
 
@@ -53,8 +74,9 @@ def _flattened(index: Index, shape: tuple[int, ...]) -> Any:
 def _select(x: Any, index: Index) -> Any:
     if not has_array(index):
         return x[index]
-    if (flat := _flattened(index, x.shape)) is not None and x.flags.c_contiguous:
-        return x.take(flat)
+    flat = _flattened(index, x.shape)
+    if flat is not None and (x.flags.c_contiguous or 4 * flat.size > x.size):
+        return x.take(flat)  # which first copies an x that is out of order
     # Indexing with arrays leaves the axes in any order in memory, where np.take keeps row order.
     axis = len(index) - 2
     one_array = axis >= 0 and index[-1] is ... and type(index[axis]) is np.ndarray
@@ -95,13 +117,18 @@ def _spread(values: Any, index: Index, shape: tuple[int, ...]) -> Any:
 
 
 def _select_rule(g: Any, y: Any, x: Any, index: Index) -> Any:
+    if type(g) is Patches:
+        if g.total is None and not has_array(index):
+            return g.within(x.shape, lambda whole: whole[index])
+        g = np.asarray(g)
     size = math.prod(x.shape)
     if not issubclass(type(g), np.ndarray | np.generic) or size < _LARGE or g.size > size // 2:
         return spread(g, index=index, shape=x.shape)
-    return Patches(x, lambda total: add_at(total, index, g))
+    return Patches.of(x, g, lambda total: add_at(total, index, g))
 
 
 select: Op = Op("index", _select, _select_rule, reads="", view=True, formula="scatter(g)")
+select.takes_pending = True
 
 # Zeros with `values` added at `index`: an entry that was picked twice gets both shares.
 spread: Op = Op(
@@ -138,7 +165,7 @@ def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index)
     total = np.asarray(g) if type(g) is Patches else np.array(g)
     of_values = np.array(_of_values(total, index)) if needed[1] else None
     write_at(total, index, 0)
-    return [Patches(total, total=total), of_values]
+    return [Patches(total.shape, total.dtype, total), of_values]
 
 
 assign: Op = JointOp(

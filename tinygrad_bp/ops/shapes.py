@@ -34,6 +34,9 @@ permute: Op = Op(
     formula="permute_back(g)",
 )
 
+# Patches can reshape and transpose themselves, so x.T[i] in a loop costs no more than x[i].
+reshape.takes_pending = permute.takes_pending = True
+
 # The engine undoes broadcasting and casting for every op, which leaves these rules nothing to do.
 broadcast = Op(
     "broadcast",

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Sequence
+from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 import numpy as np
@@ -172,6 +173,8 @@ def _apply_to_others(op: Op, operands: Sequence[Any], options: dict[str, Any]) -
 
 def _promoted(op: Op, inputs: list[Any]) -> list[Any]:
     """The inputs in the dtype that PyTorch would compute in. A mask or index keeps its own."""
+    if _agree(op, inputs):
+        return inputs
     exempt = [position for position, rule in enumerate(op.rules) if rule is None]
     mixing = {i: value for i, value in enumerate(inputs) if value is not None and i not in exempt}
     arrays = {i: value for i, value in mixing.items() if value.__class__ not in _NUMBER_TYPES}
@@ -189,6 +192,22 @@ def _promoted(op: Op, inputs: list[Any]) -> list[Any]:
     changed = {i: array.astype(dtype, copy=False) for i, array in arrays.items()}
     changed = changed or {i: np.asarray(number, dtype) for i, number in mixing.items()}
     return [changed.get(position, value) for position, value in enumerate(inputs)]
+
+
+def _agree(op: Op, inputs: list[Any]) -> bool:
+    """Whether the arrays have one dtype that suits the op and holds the Python numbers too."""
+    found, number_types = set(), set()
+    for value, rule in zip(inputs, chain(op.rules, repeat(True)), strict=False):
+        if value.__class__ in _NUMBER_TYPES:
+            number_types.add(value.__class__)
+        elif rule:
+            found.add(value.dtype)
+    if len(found) != 1:
+        return False
+    kind = found.pop().kind
+    if op.dtypes == "float" or float in number_types:
+        return bool(kind == "f")
+    return bool(kind != "b" or int not in number_types)
 
 
 def _explain_failure(

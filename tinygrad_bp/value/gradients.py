@@ -149,6 +149,8 @@ def _run(
                     node.last_gradient = numbers
                     taken.add(id(numbers))
 
+        used = computed if paths is None else paths
+        _check_exposed(used)
         for node, gradient in found.items():
             if has_nan(gradient):
                 blame_nan(roots, seeds, step)
@@ -157,7 +159,6 @@ def _run(
         mode.recording = was_recording
 
     if not (create_graph if retain_graph is None else retain_graph):
-        used = computed if paths is None else paths
         _release(used, keep_small=len(computed) + len(found) <= CLASSROOM_NODES)
     return found
 
@@ -203,6 +204,18 @@ def _paths_to(targets: Collection[Node], roots: Collection[Node]) -> dict[Node, 
 
 def _along(paths: dict[Node, list[bool]], send_back: Callable[..., Any]) -> Step:
     return lambda node, gradient: send_back(node, gradient, paths[node]) if node in paths else ()
+
+
+def _check_exposed(nodes: Collection[Node]) -> None:
+    """Refuse saved values that NumPy code has written to. Many nodes may share one checksum."""
+    checked = set()
+    for node in nodes:
+        for position in node.read:
+            version = node.versions[position]
+            if version.when_exposed and version not in checked:
+                checked.add(version)
+                if version.changed_since(node.order):
+                    raise node.overwritten(position)
 
 
 def _own(gradient: Any, taken: set[int]) -> Any:

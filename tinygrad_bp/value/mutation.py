@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, clock, mode
 from tinygrad_bp.ops import indexing
@@ -18,17 +20,10 @@ if TYPE_CHECKING:
 def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs: Any) -> Tensor:
     """Write function(target, ...) into `target`: what x.add_(y) and x += y do."""
     check_writable(target)
-
-    def before_the_write(operand: Any) -> Any:
-        # The rules may need the old numbers, which are about to go.
-        if isinstance(operand, kinds.Tensor) and operand._version is target._version:
-            return wrap(operand._array.copy(), node=current_node(operand))
-        return operand
-
     operands = [target, *args]
     if mode.recording and any(map(_is_tracked, [*operands, *kwargs.values()])):
-        operands = [before_the_write(operand) for operand in operands]
-        kwargs = {name: before_the_write(operand) for name, operand in kwargs.items()}
+        operands = [_spared(operand, target) for operand in operands]
+        kwargs = {name: _spared(operand, target) for name, operand in kwargs.items()}
     result = function(*operands, **kwargs)
 
     new, old = result._array, target._array
@@ -51,9 +46,18 @@ def update(target: Tensor, function: Callable[..., Tensor], *args: Any, **kwargs
     return target
 
 
+def _spared(operand: Any, target: Tensor) -> Any:
+    """The operand, copied if writing to `target` would change it: a rule may need its numbers."""
+    if isinstance(operand, kinds.Tensor) and operand._version is target._version:
+        return wrap(operand._array.copy(), node=current_node(operand))
+    return operand
+
+
 def assign(target: Tensor, index: indexing.Index, values: Any) -> Tensor:
     """Write `values` at a NumPy index: what x[index] = values and x.copy_(values) do."""
     check_writable(target)
+    if type(values) in (int, float) and target._array.dtype.kind == "f":
+        values = wrap(QUIET.copy().run(np.array, values, target._array.dtype))
     values = kinds.Tensor._of(values, target.dtype)
     while values.ndim and values.shape[0] == 1:
         values = values[0]  # NumPy drops these too, and the gradient must match
@@ -67,10 +71,20 @@ def assign(target: Tensor, index: indexing.Index, values: Any) -> Tensor:
         ) from None
     target._version.touch()
     if mode.recording and target.is_floating_point():
+        target, index = _in_source(target, index)
         node = _assignment(target, index, values)
         if node is not None:
             _reroute(target, node)
     return target
+
+
+def _in_source(target: Tensor, index: indexing.Index) -> tuple[Tensor, indexing.Index]:
+    """x[a][b] as one place in x, if it can be. Backward then need not pay for all of x[a]."""
+    view = target._view
+    if view is None or view.op is not indexing.select or not view.find_source():
+        return target, index
+    whole = indexing.chained(view.source_array.shape, view.options["index"], index)
+    return (target, index) if whole is None else (view.source, whole)
 
 
 def _assignment(target: Tensor, index: indexing.Index, values: Tensor) -> Node | None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from operator import attrgetter
-from typing import Any, NoReturn, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -74,6 +74,8 @@ class Scalar(Value):
             if type(other) not in (float, int) or not mode.recording:
                 return apply(add, self, other)
             other = _scalar(other, CONSTANT)
+        if other._record is CONSTANT and self._record is CONSTANT:
+            return _scalar(self.data + other.data, CONSTANT)
         out = _new(Scalar)
         out._left = self
         out._right = other
@@ -91,6 +93,8 @@ class Scalar(Value):
             if type(other) not in (float, int) or not mode.recording:
                 return apply(mul, self, other)
             other = _scalar(other, CONSTANT)
+        if other._record is CONSTANT and self._record is CONSTANT:
+            return _scalar(self.data * other.data, CONSTANT)
         out = _new(Scalar)
         out._left = self
         out._right = other
@@ -111,10 +115,11 @@ class Scalar(Value):
         """The result of an elementwise op, or None unless it is on Scalars and numbers alone."""
         operands = []
         numbers = []
-        any_scalar = False
+        any_scalar = tracked = False
         for operand in inputs:
             if type(operand) is Scalar:
                 any_scalar = True
+                tracked = tracked or operand._record is not CONSTANT
             elif isinstance(operand, _NUMBERS):
                 operand = _scalar(operand, CONSTANT)
             else:
@@ -128,7 +133,7 @@ class Scalar(Value):
         result = QUIET.copy().run(op.forward, *numbers, **options)
         if not op.rules:
             return bool(result)
-        if not mode.recording:
+        if not (tracked and mode.recording):
             return _scalar(result, CONSTANT)
         if op is add or op is mul:
             return operands[0] + operands[1] if op is add else operands[0] * operands[1]
@@ -226,7 +231,9 @@ class Scalar(Value):
     def __bool__(self) -> bool:
         return bool(self.data)
 
-    def __float__(self) -> NoReturn:
+    def __float__(self) -> float:
+        if not self.requires_grad:
+            return self.data
         raise TypeError(
             "turning a Value into a float would cut it from the graph. Write x.exp() rather than "
             "math.exp(x), or x.item() for the plain number."

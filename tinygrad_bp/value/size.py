@@ -52,18 +52,28 @@ def integers_from(arguments: Sequence[Any], keyword: Any = None) -> tuple[int, .
 def axis_of(dim: int, ndim: int) -> int:
     """`dim` counted from 0. A tensor with no dimensions takes 0 and -1, as in PyTorch."""
     count = ndim or 1
+    try:
+        dim = operator.index(dim)
+    except TypeError:
+        raise TypeError(
+            f"dim must be one integer here, not {dim!r}. To reduce over several dimensions, use "
+            "amax, amin, sum or mean."
+        ) from None
     if not -count <= dim < count:
         raise IndexError(
             f"dimension {dim} is out of range for a tensor with {ndim} dimensions; "
             f"use one from {-count} to {count - 1}"
         )
-    return operator.index(dim) % count
+    return dim % count
 
 
 def axes_of(dim: Dims, ndim: int) -> tuple[int, ...]:
     """The axes that a reduction folds away. No `dim` means all."""
-    dims = () if dim is None else integers_from([dim])
-    axes = tuple([axis_of(each, ndim) for each in dims])
+    if dim is None:
+        return tuple(range(ndim))
+    if type(dim) is int and ndim:
+        return (axis_of(dim, ndim),)
+    axes = tuple([axis_of(each, ndim) for each in integers_from([dim])])
     if len(set(axes)) < len(axes):
         raise RuntimeError(f"dim={dim} names one dimension more than once")
     return axes if axes and ndim else tuple(range(ndim))

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from tinygrad_bp.engine import Node, Version, clock
 from tinygrad_bp.ops.products import matmul
+from tinygrad_bp.ops.shapes import permute
 from tinygrad_bp.value import creation, devices, dtypes, grad_fn, gradients, hooks, printing, random
 from tinygrad_bp.value.apply import apply, as_operand
 from tinygrad_bp.value.base import Value
@@ -68,6 +69,7 @@ class Tensor(
     device = devices.CPU
     is_cpu = True
     is_cuda = is_sparse = False
+    __pandas_priority__ = 5000  # above a DataFrame's, so that frame + tensor comes to __radd__
 
     def __new__(cls, *args: Any, device: Any = None) -> Self:
         given = args[0] if args else None
@@ -234,7 +236,7 @@ class Tensor(
     @property
     def T(self) -> Tensor:
         """A view with the dimensions in reverse order."""
-        return self.permute(tuple(reversed(range(self.ndim))))
+        return apply(permute, self, axes=tuple(range(self._array.ndim))[::-1])
 
     @property
     def mT(self) -> Tensor:

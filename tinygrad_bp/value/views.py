@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from tinygrad_bp.engine import Dropped, Node, Op, clock
+from tinygrad_bp.ops.indexing import chained, select
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
@@ -33,10 +34,23 @@ class View:
             self.source = self.source._view.source
         return True
 
+    def shorten(self) -> None:
+        """Make x[a][b] one view of x, so that a write to it does not pay for all of x[a]."""
+        while self.op is select and (above := self.source._view) and above.op is select:
+            shape = above.source_array.shape
+            index = chained(shape, above.options["index"], self.options["index"])
+            if index is None or not above.find_source():
+                return
+            if self.source_node is self.source._node:  # or else it is stale, and stays so
+                self.source_node = above.source_node
+            self.source, self.source_array = above.source, above.source_array
+            self.options = {"index": index}
+
 
 def links(tensor: Tensor) -> Iterator[tuple[Tensor, View]]:
     """The tensor with its View, then its source with its own, and so on up to the owner."""
     while tensor._view and tensor._view.find_source():
+        tensor._view.shorten()
         yield tensor, tensor._view
         tensor = tensor._view.source
 

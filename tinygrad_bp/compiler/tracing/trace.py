@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Collection, Sequence
+from itertools import islice
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from tinygrad_bp import engine
-from tinygrad_bp.compiler.graph import Graph, Input, Node, clock
+from tinygrad_bp.compiler.graph import Call, Graph, Input, Node, clock
 from tinygrad_bp.compiler.passes.splitting import split
 from tinygrad_bp.compiler.refusal import Untraceable
 from tinygrad_bp.compiler.tracing import dispatch, primitives
@@ -19,7 +20,8 @@ from tinygrad_bp.compiler.tracing.indexing import ShapeDependsOnData
 from tinygrad_bp.compiler.tracing.kernels import LOWERINGS, PLAIN
 from tinygrad_bp.compiler.tracing.memory import Memory
 from tinygrad_bp.compiler.tracing.tracer import Tracer
-from tinygrad_bp.engine import Op, Patches, mode
+from tinygrad_bp.engine import Op, mode
+from tinygrad_bp.ops.patches import Patches
 from tinygrad_bp.value import Tensor
 
 
@@ -140,7 +142,8 @@ class Trace:
             return dispatch.on_constants(op.forward, inputs, options)
         if op in LOWERINGS:
             return dispatch.run(op.forward, LOWERINGS[op], *inputs, **options)
-        output = self._attempt(PLAIN.get(op, op.forward), op.forward, inputs, options)
+        # An op that needs NumPy for a part is left to it whole, and so keeps its NumPy tricks.
+        output = self._attempt(PLAIN.get(op, op.forward), op.forward, inputs, options, op.keeps)
         if self._in_op:
             return output
         # Dropout, view() and contiguous() can tell the layout, so it must be that of the real op.
@@ -161,7 +164,7 @@ class Trace:
 
         def traced(g: Any, values: Any, needed: Any, options: Any) -> Any:
             arguments = (self.hold(g), values, list(map(bool, needed)), options)
-            return self._attempt(gradients, gradients, arguments, {})
+            return self._attempt(gradients, gradients, arguments, {}, in_part=True)
 
         twin = copy.copy(node)
         twin.op = copy.copy(op)
@@ -181,19 +184,23 @@ class Trace:
             mode.tracer = self
         return dispatch.left_to_numpy(self, function, (generator, *args), kwargs, result, generator)
 
-    def _attempt(self, traced: Any, plain: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    def _attempt(self, traced: Any, plain: Any, args: Any, kwargs: Any, in_part: bool) -> Any:
+        """Call `traced`, or else leave `plain` to NumPy. `in_part` lets the first use NumPy too."""
         effects, failure, in_op = len(self.effects), self._failure, self._in_op
         self._in_op = True
         try:
-            return traced(*args, **kwargs)
+            result = traced(*args, **kwargs)
+            added = islice(reversed(self.effects), len(self.effects) - effects)
+            if in_part or Call not in map(type, added):
+                return result
         except ShapeDependsOnData:
             raise
         except (Untraceable, Exception):  # if the input is at fault, `plain` raises again
-            while len(self.effects) > effects:
-                self.effects.popitem()
             self._failure = failure
         finally:
             self._in_op = in_op
+        while len(self.effects) > effects:
+            self.effects.popitem()
         result = self.on_shadows(plain, args, kwargs)
         return dispatch.left_to_numpy(self, plain, args, kwargs, result)
 
