@@ -7,7 +7,8 @@ makes them, and a comparison with what the walk read finds them.
 
 trust.py      the library's, Python's and NumPy's functions that need no looking into
 bytecode.py   the names that a piece of code mentions
-walk.py       the walk itself: containers, functions and tensors
+walk.py       the walk itself, through containers and tensors
+functions.py  its way through code
 objects.py    its way through instances, classes and modules
 arguments.py  its start, at the arguments
 classes.py    what it needs to know of a class

@@ -16,9 +16,10 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.compiler.guards import classes, trust
+from tinygrad_bp.compiler.guards.functions import UNKNOWN, FunctionWalk
 from tinygrad_bp.compiler.guards.namespaces import ClassNamespace, ModuleNamespace, Namespace
 from tinygrad_bp.compiler.guards.readings import Route
-from tinygrad_bp.compiler.guards.walk import UNKNOWN, Walk, refuse
+from tinygrad_bp.compiler.guards.walk import refuse
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.optim.optimizer import Optimizer
 from tinygrad_bp.value import Scalar, Tensor
@@ -27,7 +28,7 @@ from tinygrad_bp.value.generator import Generator, default_generator
 _STREAM_STATE = {name for name in dir(default_generator) if not trust.is_special(name)} - {"device"}
 
 
-class ObjectWalk(Walk):
+class ObjectWalk(FunctionWalk):
     """The whole walk."""
 
     def __init__(self) -> None:
@@ -85,7 +86,7 @@ class ObjectWalk(Walk):
         self.readings.append(namespace)
         return namespace
 
-    def other(self, value: Any, route: Route) -> None:
+    def with_attributes(self, value: Any, route: Route) -> None:
         cls = type(value)
         if issubclass(cls, type):
             self._constructor(value, route)
