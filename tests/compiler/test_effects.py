@@ -253,3 +253,22 @@ def test_the_tools_take_a_compiled_model():
     assert tb.autograd.gradgradcheck(model, point)
     pytest.importorskip("graphviz")
     assert tb.draw_network(model, [1, 2]).source == tb.draw_network(network, [1, 2]).source
+
+
+def test_a_tensor_replaced_before_every_call_gets_one_warning():
+    state = {"scale": tb.ones(2)}
+    scaled = strict(lambda x: x * state["scale"])
+    with pytest.warns(UserWarning, match="keep being replaced") as warned:
+        for number in range(100):
+            state["scale"] = tb.full((2,), float(number))
+            assert scaled(tb.ones(2)).tolist() == [number, number]
+    assert [warning.filename for warning in warned] == [__file__]
+    assert (scaled.traces, scaled.eager_calls) == (1, 0)
+
+
+def test_a_tensor_replaced_now_and_then_gets_none():
+    state = {"scale": tb.ones(2)}
+    scaled = strict(lambda x: x * state["scale"])
+    for number in range(100):
+        state["scale"] = tb.full((2,), float(number))
+        assert [scaled(tb.ones(2)).sum().item() for _ in range(5)] == [2 * number] * 5

@@ -3,7 +3,9 @@
 `native` stories may never fall back. Those under `warns` must, with one warning.
 """
 
+import contextlib
 import copy
+import math
 import random
 import sys
 from types import SimpleNamespace
@@ -284,6 +286,40 @@ def test_a_float_argument_that_changes_on_every_call(twin):
 
 
 @native
+def test_a_float_argument_of_numpys(twin):
+    scale = twin.compile(lambda x, factor: (x * factor, factor / 2))
+    for factor in [*np.linspace(0, 1, 30), 0.3, 0.4]:
+        yield scale(tb.ones(2), factor)
+    yield twin.natively(scale, tb.ones(2), np.float64(7))
+
+
+@native
+def test_a_float_argument_that_is_minus_zero(twin):
+    signed = twin.compile(lambda x, sign: x * math.copysign(1, sign))
+    for sign in (1.0, 0.0, -0.0, 0.0):
+        yield signed(tb.ones(2), sign)
+
+
+@native
+def test_a_float_argument_that_integers_cannot_hold(twin):
+    fill = twin.compile(lambda x, value: x.masked_fill(x > 1, value))
+    for value in (1.0, 2.0, math.inf, 1e30, 3.0):
+        yield outcome(fill, tb.arange(4), value)
+
+
+@native
+def test_a_context_that_does_nothing(twin):
+    context = contextlib.nullcontext()
+
+    @twin.compile
+    def double(x):
+        with context:
+            return x * 2
+
+    yield double(tb.randn(2))
+
+
+@native
 def test_a_float_argument_that_turns_a_branch_of_the_backward_pass(twin):
     power = twin.compile(lambda x, exponent: x**exponent)
     for exponent in (1.5, 2.5, 0.0, 3.5):
@@ -396,6 +432,32 @@ def test_item_as_the_result(twin):
     mean = twin.compile(lambda x: (x.sum().item() / len(x), (x > 0).sum().item()))
     yield mean(tb.randn(5))
     yield twin.natively(mean, tb.randn(5))
+
+
+@either_way
+def test_an_item_that_outgrows_64_bits(twin):
+    square = twin.compile(lambda n: n.item() * n.item())
+    for n in (3, 2**31, 2**40):
+        yield str(square(tb.tensor(n)))
+
+
+@native
+def test_an_inverse_root_of_special_numbers(twin):
+    inverse_root = twin.compile(lambda x: x**-0.5)
+    yield inverse_root(tb.tensor([4.0, 0.0, -0.0, -1.0, math.inf, -math.inf]))
+
+
+@warns("another name")
+def test_a_gradient_that_is_also_held_in_a_variable(twin):
+    x = tb.ones(2, requires_grad=True)
+    x.grad = held = tb.zeros(2)
+
+    @twin.compile
+    def step():
+        (x * x).sum().backward()  # blamed
+        return held.sum()
+
+    yield step(), step(), x
 
 
 @native

@@ -7,6 +7,7 @@ from tinygrad_bp.compiler.graph import Call
 from tinygrad_bp.compiler.program import Program
 from tinygrad_bp.compiler.refusal import Untraceable
 from tinygrad_bp.compiler.tracing.trace import Trace
+from tinygrad_bp.engine import Op
 
 
 class Compiled:
@@ -71,6 +72,10 @@ def joins(a, b, i):
     return np.concatenate([a, a[:0], b * 2]), np.stack([a[0], b[0], a[0]], 1)
 
 
+def fills(a, b, i):
+    return np.full_like(a, 2, shape=(3, 2)) * a[0, 0], np.full_like(i, a[1, 1] * 9)
+
+
 def casts(a, b, i):
     return (a * 9).astype(np.int64), i.astype(np.uint8), i / 3, a.astype(bool), (i > 0) * i, -i
 
@@ -85,10 +90,10 @@ def left_to_numpy(a, b, i):
     return np.sin(a) + 1, np.cumsum(a.T, 1), np.sort(b, 1)[:, 0]
 
 
-CASES = [views, reductions, products, gathers, writes_through_views, swap, joins, casts, specials]
+CASES = [views, reductions, products, gathers, writes_through_views, swap, joins, fills, casts]
 
 
-@pytest.mark.parametrize("function", [*CASES, left_to_numpy])
+@pytest.mark.parametrize("function", [*CASES, specials, left_to_numpy])
 def test_machine_code_does_what_numpy_does(function):
     compiled = Compiled(function, *data(0))
     given, plain = data(1), data(1)
@@ -157,3 +162,17 @@ def test_a_long_float32_sum_keeps_its_digits():
     x = np.full((1 << 20, 2), 0.1, np.float32)
     total, columns = Compiled(lambda x: [x.sum(), x.sum(0)], x)(x)
     np.testing.assert_allclose([total / 2, *columns], 0.1 * (1 << 20), rtol=1e-6)
+
+
+def test_an_op_that_needs_numpy_for_a_part_gets_plain_arrays_for_all():
+    given = []
+
+    def forward(x):
+        given.append(type(x))
+        return np.sin(x * 2) + np.cos(x)
+
+    compiled = Compiled(lambda a, b, i: [Op("wave", forward)(a)], *data(0))
+    given.clear()
+    (result,) = compiled(*data(1))
+    assert (compiled.calls, given) == (1, [np.ndarray])
+    np.testing.assert_array_equal(result, forward(data(1)[0]))

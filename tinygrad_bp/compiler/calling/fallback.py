@@ -7,6 +7,7 @@ import inspect
 import sys
 import traceback
 import warnings
+from collections import deque
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -15,6 +16,12 @@ import numpy as np
 from tinygrad_bp.compiler.refusal import Untraceable
 
 LONGEST_PAUSE = 256  # calls
+MANY_SURVEYS = 64  # worth a warning, if one call in four has needed one
+
+_REPLACED = (
+    "loses milliseconds on its calls, because tensors that it uses keep being replaced between "
+    "them. Update those in place, as with copy_(), or pass them as arguments"
+)
 
 _PACKAGES = (Path(__file__).parents[2], Path(np.__file__).parent)
 
@@ -33,6 +40,7 @@ class Fallback:
         self.name, self.fullgraph = name, fullgraph
         self._said: set[str] = set()
         self._pause = self._next_pause = 0
+        self._surveys: deque[int] = deque(maxlen=MANY_SURVEYS)  # the latest calls that needed one
 
     def paused(self) -> bool:
         """Whether this call is one of those, after a refusal, that should not try again."""
@@ -41,9 +49,12 @@ class Fallback:
         self._pause -= 1
         return True
 
-    def recovered(self) -> None:
-        """Note that a call has been compiled after all."""
+    def recovered(self, call: int) -> None:
+        """Note that the call of this number has run natively, though only after a survey."""
         self._next_pause = 0
+        self._surveys.append(call)
+        if len(self._surveys) == MANY_SURVEYS and call - self._surveys[0] < 4 * MANY_SURVEYS:
+            self._say_once(_REPLACED, _REPLACED, _place(Untraceable(_REPLACED)))
 
     def insist(self, error: Untraceable) -> None:
         """With `fullgraph`, raise; unless the call is at fault, and running it will say how."""
@@ -58,10 +69,13 @@ class Fallback:
         self._next_pause = min(max(4, 4 * self._pause), LONGEST_PAUSE)
         reason = error.reason
         kind = reason.partition("(")[0] if isinstance(error, Crashed) else reason
+        self._say_once(kind, f"runs eagerly, because {reason}", _place(error))
+
+    def _say_once(self, kind: str, words: str, place: tuple[str, int]) -> None:
         if kind not in self._said:
             self._said.add(kind)
-            file, line = _place(error)
-            message = f"compile: {self.name} runs eagerly, because {reason} ({file}, line {line})"
+            file, line = place
+            message = f"compile: {self.name} {words} ({file}, line {line})"
             warnings.warn_explicit(message, UserWarning, file, line)
 
     def _raise(self, error: Untraceable, note: str = "") -> NoReturn:

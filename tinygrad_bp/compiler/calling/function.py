@@ -17,6 +17,7 @@ from tinygrad_bp.compiler.calling.layout import Array
 from tinygrad_bp.compiler.calling.variant import Variant
 from tinygrad_bp.compiler.calling.wiring import OVERLAP
 from tinygrad_bp.compiler.guards import World, survey
+from tinygrad_bp.compiler.guards.arguments import FLOATS
 from tinygrad_bp.compiler.native.target import Target
 from tinygrad_bp.compiler.refusal import Untraceable
 from tinygrad_bp.compiler.switch import SWITCHED_OFF
@@ -154,7 +155,7 @@ class Compiled:
                 result = launch.run(args, kwargs)
             if type(result) is not Miss:
                 self._settling = 0
-                self._fallback.recovered()
+                self._fallback.recovered(self.native_calls)
                 return result
             if result is Miss.OVERLAP:
                 del self._launches[0]
@@ -181,7 +182,7 @@ class Compiled:
         return Launch(variant, world)
 
     def _floats_changed(self, world: World) -> bool:
-        now = {path: x.hex() for path, _, x in world.arguments if type(x) is float}
+        now = {path: x.hex() for path, _, x in world.arguments if type(x) in FLOATS}
         before, self._floats = self._floats, now
         return any(before.get(path, value) != value for path, value in now.items())
 

@@ -77,6 +77,8 @@ class StandIn(Node):
             if self._real_grad is not None:
                 if self._real_grad.requires_grad:
                     raise Untraceable("a .grad has a graph of its own, from create_graph=True")
+                if self._trace.owns(self._real_grad._array):
+                    raise Untraceable("it also holds a .grad by another name. Read it as p.grad")
                 self.before_tracer = self._trace.input(self._real_grad._array)
                 self.before_input = self.before_tracer.memory.input
                 self.before = wrap(self.before_tracer)

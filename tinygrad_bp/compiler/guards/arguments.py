@@ -12,6 +12,7 @@ from tinygrad_bp.compiler.guards.walk import Walk, refuse
 from tinygrad_bp.value import Tensor
 
 DEEPEST = 32
+FLOATS = (float, np.float64)  # the classes of arguments that can be read afresh on each call
 
 Kind = Literal["tensor", "array", "float", "constant", "container", "object"]
 
@@ -21,7 +22,7 @@ class Argument(NamedTuple):
 
     tensor     a tensor like this one, without hooks or attributes, and with the same aliases
     array      likewise, an ndarray
-    float      any float
+    float      any float of the same class
     constant   a value of the same class that is equal to the bit
     container  a tuple, list or dict of the same class, with the same length or keys
     object     this very object: a Module, say, or a tensor that the function also reaches otherwise
@@ -88,8 +89,8 @@ class Arguments:
             self.arrays.append(value)
             tokens.append(("an array", layout(value)))
             return "array"
-        if cls is float and self.live_floats:
-            tokens.append("a live float")
+        if cls in FLOATS and self.live_floats:
+            tokens.append(("live", cls))
             return "float"
         if cls in (tuple, list) or (cls is dict and all(map(trust.constant, value))):
             return "container"

@@ -93,7 +93,7 @@ CONTAINERS = (
     *(collections.OrderedDict, collections.defaultdict, collections.deque),
 )
 BASES = {
-    *(object, abc.ABC, typing.Generic, contextlib.nullcontext, contextlib.AbstractContextManager),
+    *(object, abc.ABC, typing.Generic, *contextlib.nullcontext.__mro__),
     *(enum.Enum, enum.IntEnum, enum.StrEnum, enum.ReprEnum, int, str),
     *(cls for record in RECORDS for cls in record.__mro__),
     *CONTAINERS,

@@ -79,8 +79,9 @@ def _power(base: View, exponent: View) -> View | None:
     if known in (-1, -2):
         positive = base if known == -1 else mapped("multiply", dtype, base, base)
         return mapped("reciprocal", dtype, positive)
-    if known == 0.5:
-        return mapped("sqrt", dtype, base)
+    if known in (0.5, -0.5):
+        root = mapped("sqrt", dtype, base)
+        return root if known == 0.5 else mapped("reciprocal", dtype, root)
     # The C library takes one entry at a time, so NumPy is quicker on any more.
     return mapped("power", dtype, base, exponent) if base.size == exponent.size == 1 else None
 

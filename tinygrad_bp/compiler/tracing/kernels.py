@@ -36,7 +36,9 @@ def _assign(x: Any, values: Any, index: Index) -> Any:
 
 
 def _masked_fill(x: Any, mask: Any, value: Any) -> Any:
-    return np.where(mask, mode.tracer.hold(value).astype(x.dtype), x)
+    # NumPy refuses a number that integers cannot hold, where a cast would not.
+    fill = mode.tracer.hold(value) if x.dtype.kind == "f" else np.asarray(value, x.dtype)
+    return np.where(mask, fill.astype(x.dtype), x)
 
 
 def _spread(result: Any, values: Any, index: Index, shape: tuple[int, ...]) -> View | None:

@@ -47,9 +47,12 @@ def _operator(function: Callable[..., Any], ufunc: np.ufunc, swapped: bool = Fal
         operands = operands[::-1] if swapped else operands
         lower = functools.partial(functions.elementwise, ufunc)
         result = dispatch.run(function, lower, *operands)
-        is_float = type(result) is Tracer and type(result.shadow) is float
-        if is_float and ufunc in (np.divide, np.power):
+        kind = type(result.shadow) if type(result) is Tracer else None
+        if kind is float and ufunc in (np.divide, np.power):
             mode.tracer.check(np.isfinite(result))  # where Python would raise
+        elif kind is int and ufunc in (np.add, np.subtract, np.multiply):
+            roughly = function(*[x * 1.0 for x in operands])
+            mode.tracer.check(np.abs(roughly) < 2.0**63)  # past which Python's ints grow longer
         return result
 
     return method
@@ -73,6 +76,8 @@ def _conversion(convert: Callable[..., Any], what: str) -> Any:
             if dispatch.view_of(self).node.from_data:
                 self.trace.refuse(f"it turns a tensor's numbers into {what}")
             self.trace.check(self == self.shadow)
+            if isinstance(self, float) and self.shadow == 0:  # -0.0 would pass for 0.0
+                self.trace.check(np.reciprocal(self) == np.reciprocal(self.shadow))
         return convert(self.numbers(), *args)
 
     return method
@@ -148,6 +153,10 @@ class Tracer:
         if name in _MAKING:
             maker = np.ones_like if name == "ones_like" else np.zeros_like
             return self.trace.hold(maker(*dispatch.shadows(args), **kwargs))
+        if name == "full_like":
+            filled = self._call("zeros_like", np.zeros_like, args[0], *args[2:], **kwargs)
+            filled[...] = args[1]
+            return filled
         if name in _REARRANGING and args[0] is self:
             return dispatch.rearranged(function, *args, **kwargs)
         if name == "astype":
@@ -246,7 +255,7 @@ class Tracer:
             self.trace.branch(self, outcome)
         return outcome
 
-    __float__ = _conversion(float, "a Python float. Write loss.item() rather than float(loss)")
+    __float__ = _conversion(float, "a Python float. Use .item() for float(), and tensors for math")
     __int__ = _conversion(int, "a Python int")
     __index__ = _conversion(operator.index, "a Python int")
     __round__ = _conversion(round, "a Python number")
