@@ -8,10 +8,17 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_bp.engine import mode
 from tinygrad_bp.nn import functional as F
-from tinygrad_bp.ops import softmax as ops
+from tinygrad_bp.ops import attention as ops
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.functions.joining import cat
+
+# The weights grow as the square of a sequence's length. So long ones go a block of queries at a
+# time: few enough weights to stay in the cache, yet enough queries to be worth a matrix product.
+BLOCK_WEIGHTS = 1 << 20
+BLOCK_QUERIES = 64
 
 
 def scaled_dot_product_attention(
@@ -36,19 +43,50 @@ def scaled_dot_product_attention(
     if enable_gqa:
         key, value = _repeat_heads(key, query.shape[-3]), _repeat_heads(value, query.shape[-3])
     mask = None if attn_mask is None else additive_mask(attn_mask, query, hides=False)
+    weights_per_query = math.prod(query.shape[:-2]) * key.shape[-2]
+    height = max(BLOCK_QUERIES, BLOCK_WEIGHTS // (weights_per_query or 1))
+    if query.shape[-2] > height and not dropout_p and not mode.tracer:
+        return _in_blocks(query, key, value, mask, is_causal, _scale(query, scale), height)
     if is_causal:
         causal = wrap(_causal_mask(query.shape[-2], key.shape[-2], query._array.dtype))
         mask = causal if mask is None else mask + causal
     return attention_weights(query, key, mask, dropout_p, scale) @ value
 
 
+def _in_blocks(
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    mask: Tensor | None,
+    is_causal: bool,
+    scale: float,
+    height: int,
+) -> Tensor:
+    """Attention for `height` queries at a time, with none of the weights kept for backward."""
+    queries, keys = query.shape[-2], key.shape[-2]
+    masks = [] if mask is None else [mask.expand(*mask.shape[:-2], queries, keys)]
+    if is_causal:
+        masks.append(wrap(_causal_view(queries, keys, query._array.dtype)))
+    blocks = []
+    for top in range(0, queries, height):
+        rows = slice(top, top + height)
+        seen = slice(top + height if is_causal else None)
+        parts = [each[..., rows, seen] for each in masks]
+        own_mask = functools.reduce(Tensor.add, parts) if parts else None
+        inputs = query[..., rows, :], key[..., seen, :], own_mask, value[..., seen, :]
+        blocks.append(apply(ops.attention, *inputs, scale=scale))
+    return cat(blocks, -2)
+
+
+def _scale(query: Tensor, scale: float | None) -> float:
+    return 1 / math.sqrt(query.shape[-1] or 1) if scale is None else float(scale)
+
+
 def attention_weights(
     query: Tensor, key: Tensor, mask: Tensor | None, dropout_p: float, scale: float | None = None
 ) -> Tensor:
     """How much each query takes from each key, (..., L, S), given a mask to add to the scores."""
-    if scale is None:
-        scale = 1 / math.sqrt(query.shape[-1] or 1)
-    weights = apply(ops.attention_weights, query, key, mask, scale=float(scale))
+    weights = apply(ops.attention_weights, query, key, mask, scale=_scale(query, scale))
     return F.dropout(weights, dropout_p) if dropout_p else weights
 
 
@@ -68,7 +106,14 @@ def additive_mask(mask: Tensor, query: Tensor, hides: bool) -> Tensor:
 
 @functools.lru_cache(maxsize=1)  # every block of a model asks for the same one
 def _causal_mask(queries: int, keys: int, dtype: Any) -> Any:
-    return np.triu(np.full((queries, keys), -np.inf, dtype), 1)
+    return _causal_view(queries, keys, dtype).copy()
+
+
+def _causal_view(queries: int, keys: int, dtype: Any) -> Any:
+    """−∞ above the diagonal and 0 elsewhere. All the rows are views of one line."""
+    line = np.zeros(queries + keys, dtype)
+    line[queries + 1 :] = -np.inf
+    return np.lib.stride_tricks.sliding_window_view(line, keys)[:0:-1]
 
 
 def _repeat_heads(x: Tensor, heads: int) -> Tensor:
