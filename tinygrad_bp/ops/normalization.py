@@ -1,12 +1,20 @@
-"""The one normalisation. Batch, layer, group and RMS norm differ in the axes they average over."""
+"""Normalisation. Batch, layer, group and RMS norm differ only in the axes they average over."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tinygrad_bp.engine import JointOp
 from tinygrad_bp.ops.reductions import count
 from tinygrad_bp.ops.rows import Axes, inner, overwrite, total, unbuffered
+
+
+class Standardized(NamedTuple):
+    """x with mean 0 and variance 1, and what they were before."""
+
+    values: Any
+    mean: Any
+    variance: Any
 
 
 def moments(x: Any, axes: Axes, centre: bool = True) -> tuple[Any, Any, Any]:
@@ -21,13 +29,13 @@ def _normalize(
     x: Any, weight: Any, bias: Any, axes: Axes, eps: float, centre: bool
 ) -> tuple[Any, Any]:
     with unbuffered(x):
-        _, deviations, variance = moments(x, axes, centre)
+        mean, deviations, variance = moments(x, axes, centre)
         inverse_std = 1 / np.sqrt(variance + eps)
         standard = overwrite(np.multiply, deviations, inverse_std) if centre else x * inverse_std
         result = standard * (1 if weight is None else weight)  # new memory, which users may change
         if bias is not None:
             result = overwrite(np.add, result, bias)
-    return result, (standard, inverse_std)
+    return result, (Standardized(standard, mean, variance), inverse_std)
 
 
 def _shared_axes(parameter: Any, x: Any) -> Axes:
@@ -48,7 +56,7 @@ def _normalize_rule(
     centre: bool,
     kept: Any,
 ) -> list[Any]:
-    standard, inverse_std = kept
+    (standard, _, _), inverse_std = kept
     # Everything needs these two. Sum them once, as far as the weight and the bias are the same.
     parameters = [each for each in (weight, bias) if each is not None]
     even = tuple(a for a in axes if all(a in _shared_axes(each, x) for each in parameters))
@@ -83,4 +91,41 @@ normalize = JointOp(
     reads="",
     dtypes="same",
     formula=("", "unbroadcast(g * normalized(x))", "unbroadcast(g)"),
+)
+
+
+def _by_channel(vector: Any, x: Any) -> Any:
+    return vector.reshape(len(vector), *[1] * (x.ndim - 2))
+
+
+def _normalize_by(x: Any, weight: Any, bias: Any, mean: Any, inverse_std: Any) -> Any:
+    scale = inverse_std if weight is None else weight * inverse_std
+    shift = (0 if bias is None else bias) - mean * scale
+    with unbuffered(x):
+        return overwrite(np.add, x * _by_channel(scale, x), _by_channel(shift, x))
+
+
+def _normalize_by_rule(
+    g: Any, y: Any, x: Any, weight: Any, bias: Any, needed: Any, mean: Any, inverse_std: Any
+) -> list[Any]:
+    axes = (0, *range(2, g.ndim))
+    of_x = of_weight = of_bias = None
+    with unbuffered(g):
+        if needed[0]:
+            of_x = g * _by_channel(inverse_std if weight is None else weight * inverse_std, g)
+        if needed[1]:
+            of_weight = inner(g, x - _by_channel(mean, g), axes).reshape(-1) * inverse_std
+        if needed[2]:
+            of_bias = total(g, axes).reshape(-1)
+    return [of_x, of_weight, of_bias]
+
+
+# The same for x (N, C, ...), with a given mean and 1 / √(variance + eps) for each channel.
+normalize_by = JointOp(
+    "normalize_by",
+    _normalize_by,
+    _normalize_by_rule,
+    reads=("weight", "x", ""),
+    dtypes="same",
+    formula=("g * weight / running_std(x)", "Σ(g * normalized(x))", "Σ(g)"),
 )

@@ -89,6 +89,8 @@ def inner(a: Any, b: Any, axes: Axes) -> Any:
 
 def largest(x: Any, axis: int) -> Any:
     """The largest entry along an axis of an array, or -∞ if there is none."""
+    if type(x) is np.ndarray and x.ndim == 2 and x.shape[1] <= 8 and x.size > 1024:
+        return np.asfortranarray(x).max(axis, keepdims=True)  # a few long columns
     many_short_rows = axis == x.ndim - 1 and x.ndim > 1 and 0 < x.shape[-1] <= min(256, x.size / 32)
     if type(x) is not np.ndarray or not many_short_rows:
         return np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
@@ -96,14 +98,15 @@ def largest(x: Any, axis: int) -> Any:
     return x.take(row_starts + x.argmax(-1).reshape(-1)).reshape(*x.shape[:-1], 1)
 
 
+def unbuffered(x: Any) -> contextlib.AbstractContextManager[None]:
+    """If x is large, keep NumPy from copying its long rows to a buffer in order to broadcast."""
+    return _small_buffer() if type(x) is np.ndarray and x.size > 65536 else contextlib.nullcontext()
+
+
 @contextlib.contextmanager
-def unbuffered(x: Any) -> Iterator[None]:
-    """If the rows of x are long, keep NumPy from copying them to a buffer to broadcast."""
-    if type(x) is np.ndarray and x.shape[-1] >= 512 and x.flags.c_contiguous:
-        with np.errstate():  # which puts the buffer size back
-            np.setbufsize(512)
-            yield
-    else:
+def _small_buffer() -> Iterator[None]:
+    with np.errstate():  # which puts the size back
+        np.setbufsize(1024)
         yield
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.ops import normalization as ops
+from tinygrad_bp.ops.rows import Axes
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import MIXING_ALLOWED, QUIET, apply, wrap
 from tinygrad_bp.value.grad_fn import named
@@ -93,37 +94,51 @@ def batch_norm(
             "larger batch; DataLoader(..., drop_last=True) drops a last batch of one."
         )
 
-    per_channel = (channels, *[1] * (input.ndim - 2))
-    weight, bias = _reshaped(per_channel, weight, bias)
+    x, weight, bias = _widened(input, weight, bias)
     if training:
-        axes = (0, *range(2, input.ndim))
-        result = _normalize(input, weight, bias, axes, eps)
-        if running_mean is not None and running_var is not None and input.numel():
-            QUIET.copy().run(_track, input._array, axes, running_mean, running_var, momentum)
+        weight, bias = _reshaped((channels, *[1] * (x.ndim - 2)), weight, bias)
+        axes = (0, *range(2, x.ndim))
+        result = _normalize(x, weight, bias, axes, eps)
+        if running_mean is not None and running_var is not None and x.numel():
+            QUIET.copy().run(_track, x, result, axes, running_mean, running_var, momentum)
     else:
-        mean, variance = _reshaped(per_channel, running_mean, running_var)
-        scale = (1 if weight is None else weight) / (variance.detach() + eps).sqrt()
-        shift = (0 if bias is None else bias) - mean.detach().clone() * scale
-        result = input * scale + shift
-        result = result.to(input.dtype) if input._array.itemsize < 4 else result
-    return named(result, "NativeBatchNormBackward0")
+        statistics = QUIET.copy().run(_statistics, running_mean, running_var, eps, x._array.dtype)
+        result = apply(ops.normalize_by, x, weight, bias, **statistics)
+    return named(result if x is input else result.to(input.dtype), "NativeBatchNormBackward0")
 
 
-def _track(x: Any, axes: tuple[int, ...], mean: Tensor, variance: Tensor, momentum: float) -> None:
+def _statistics(mean: Any, variance: Any, eps: float, dtype: Any) -> dict[str, Any]:
+    """The running statistics as they are now, in memory that later batches leave alone."""
+    inverse_std = 1 / np.sqrt(variance._array.astype(dtype) + float(eps))
+    return {"mean": mean._array.astype(dtype), "inverse_std": inverse_std}
+
+
+def _track(
+    x: Tensor, result: Tensor, axes: Axes, mean: Tensor, variance: Tensor, momentum: float
+) -> None:
     """Move the running mean and variance towards the batch's. The variance divides by n − 1."""
-    batch_mean, _, spread = ops.moments(x.astype(np.float32) if x.itemsize < 4 else x, axes)
-    n = x.size // len(mean)
+    if result._node is None:
+        batch_mean, _, spread = ops.moments(x._array, axes)
+    else:  # the op has kept them
+        (_, batch_mean, spread), _ = result._node.options["kept"]
+    n = x.numel() // len(mean)
     for running, latest in (mean, batch_mean), (variance, spread * (n / (n - 1))):
         running.detach().copy_(wrap((1 - momentum) * running._array + momentum * latest.ravel()))
 
 
+def _widened(input: Tensor, *parameters: Tensor | None) -> list[Any]:
+    """The tensors, in float32 if the input is float16, whose squares soon overflow."""
+    if input._array.itemsize >= 4:
+        return [input, *parameters]
+    return [None if each is None else each.float() for each in (input, *parameters)]
+
+
 def _normalize(
-    input: Tensor, weight: Any, bias: Any, axes: tuple[int, ...], eps: float, centre: bool = True
+    input: Tensor, weight: Any, bias: Any, axes: Axes, eps: float, centre: bool = True
 ) -> Tensor:
-    if input._array.itemsize < 4:  # the squares of float16 soon overflow
-        weight, bias = (None if each is None else each.float() for each in (weight, bias))
-        return _normalize(input.float(), weight, bias, axes, eps, centre).to(input.dtype)
-    return apply(ops.normalize, input, weight, bias, axes=axes, eps=float(eps), centre=centre)
+    x, weight, bias = _widened(input, weight, bias)
+    result: Tensor = apply(ops.normalize, x, weight, bias, axes=axes, eps=float(eps), centre=centre)
+    return result if x is input else result.to(input.dtype)
 
 
 def _reshaped(shape: tuple[int, ...], *tensors: Tensor | None) -> list[Any]:
@@ -132,7 +147,7 @@ def _reshaped(shape: tuple[int, ...], *tensors: Tensor | None) -> list[Any]:
 
 def _last_axes(
     name: str, input: Tensor, normalized_shape: int | Sequence[int], **parameters: Tensor | None
-) -> tuple[int, ...]:
+) -> Axes:
     """The axes that `normalized_shape` stands for, once the arguments are found to fit."""
     _check_floats(name, input, parameters)
     shape, found = integers_from([normalized_shape]), input._array.shape
