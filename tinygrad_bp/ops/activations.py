@@ -10,6 +10,7 @@ from tinygrad_bp.engine import JointOp, Op
 from tinygrad_bp.ops.blocks import in_blocks
 from tinygrad_bp.ops.elementwise import curve, expm1, log1p, relu, sigmoid
 from tinygrad_bp.ops.gaussian import normal
+from tinygrad_bp.ops.rows import overwrite
 from tinygrad_bp.ops.selection import gate, where
 
 
@@ -35,13 +36,15 @@ def _elu(x: Any, alpha: float) -> Any:
     return x.clip(0, np.inf) + half * (2 * alpha) / (1 - half)
 
 
+@in_blocks
+def _elu_back(g: Any, x: Any, alpha: float) -> Any:
+    if type(x) is np.ndarray and alpha == 1:  # one formula then serves both sides
+        return g * np.exp(x.clip(-np.inf, 0))
+    return where(x > 0, g, g * alpha * np.exp(gate(x, x <= 0)))
+
+
 leaky_relu = curve("leaky_relu", _leaky_relu, _leaky_relu_rule, reads="x")
-elu = curve(
-    "elu",
-    _elu,
-    lambda g, y, x, alpha: where(x > 0, g, g * alpha * np.exp(gate(x, x <= 0))),
-    reads="x",
-)
+elu = curve("elu", _elu, lambda g, y, x, alpha: _elu_back(g, x, alpha=alpha), reads="x")
 hardtanh = Op(
     "hardtanh",
     lambda x, low, high: np.clip(x, low, high),
@@ -61,11 +64,14 @@ def _softplus(x: Any, beta: float, threshold: float) -> Any:
     return where(scaled > threshold, x, _log_one_plus_exp(scaled) / beta)
 
 
+@in_blocks
+def _softplus_back(g: Any, x: Any, beta: float, threshold: float) -> Any:
+    scaled = x * beta
+    return where(scaled > threshold, g, g * sigmoid(scaled))
+
+
 softplus = curve(
-    "softplus",
-    _softplus,
-    lambda g, y, x, beta, threshold: where(x * beta > threshold, g, g * sigmoid(x * beta)),
-    reads="x",
+    "softplus", _softplus, lambda g, y, x, **how: _softplus_back(g, x, **how), reads="x"
 )
 log_sigmoid = curve(
     "log_sigmoid",
@@ -85,19 +91,20 @@ class SelfGated(NamedTuple):
 def _self_gated(
     name: str, share_of: Callable[[Any], Any], share_and_rise: Callable[[Any], tuple[Any, Any]]
 ) -> SelfGated:
-    """`share_and_rise` gives the share and its derivative."""
+    """`share_and_rise` gives the share and its derivative, both in new memory."""
 
     def value(x: Any) -> Any:
         if _is_half(x):
             return value(x.astype(np.float32)).astype(x.dtype)
-        return x * share_of(x)
+        return overwrite(np.multiply, share_of(x), x)
 
     def value_and_slope(x: Any) -> tuple[Any, Any]:
         if _is_half(x):
             value, slope = value_and_slope(x.astype(np.float32))
             return value.astype(x.dtype), slope.astype(x.dtype)
         share, rise = share_and_rise(x)
-        return x * share, share + x * rise
+        slope = overwrite(np.add, overwrite(np.multiply, rise, x), share)
+        return overwrite(np.multiply, share, x), slope
 
     plain = curve(name, in_blocks(value), lambda g, y, x: g * value_and_slope(x)[1], reads="x")
     fused = JointOp(

@@ -35,6 +35,13 @@ def _locate(x: Any, reach: int, density: int) -> tuple[Any, Any]:
     return index.astype(np.intp), step  # a NaN gets any index, and stays in the step
 
 
+def _look_up(table: Any, index: Any) -> Any:
+    """table[index], laid out in memory as the index is. Of the modes, "wrap" is the quickest."""
+    found = np.empty_like(index, table.dtype)
+    table.take(index.ravel("K"), out=found.ravel("K"), mode="wrap")
+    return found
+
+
 @functools.cache
 def _erf_series(dtype: Any) -> Any:
     """Row n holds the nth Taylor coefficient of erf at each grid point."""
@@ -52,10 +59,10 @@ def _erf(x: Any) -> Any:
     wide = x.astype(np.promote_types(x.dtype, np.float32), copy=False)
     *lower, highest = _erf_series(wide.dtype)
     index, step = _locate(wide, *_ERF_GRID)
-    total = highest.take(index, mode="clip")
+    total = _look_up(highest, index)
     for coefficients in reversed(lower):
         total *= step
-        total += coefficients.take(index, mode="clip")
+        total += _look_up(coefficients, index)
     return total.astype(x.dtype, copy=False)
 
 
@@ -78,7 +85,7 @@ def normal(x: Any) -> tuple[Any, Any]:
     # On this grid, a straight step is as precise as float32.
     index, step = _locate(x, *_NORMAL_GRID)
     cdfs, densities = _normal_table()
-    cdf, density = cdfs.take(index, mode="clip"), densities.take(index, mode="clip")
+    cdf, density = _look_up(cdfs, index), _look_up(densities, index)
     step *= density
     cdf += step
     step *= x

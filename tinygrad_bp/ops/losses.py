@@ -32,7 +32,10 @@ squared_error = Op(
 @in_blocks
 def _huber(error: Any, delta: float) -> Any:
     slope = np.clip(error, -delta, delta)
-    return slope * (error - slope * 0.5)
+    loss = slope * -0.5
+    loss += error
+    loss *= slope
+    return loss
 
 
 # error² / 2 up to ±delta, and from there on a straight line

@@ -75,8 +75,8 @@ def smooth_l1_loss(
     reduction = chosen_reduction(size_average, reduce, reduction)
     if beta == 0:
         return l1_loss(input, target, reduction=reduction)
-    each = _huber("smooth_l1_loss", input, target, beta) / beta
-    return named(reduced(each, reduction), "SmoothL1LossBackward0")
+    each = _huber("smooth_l1_loss", input, target, beta)
+    return named(reduced(each, reduction) / beta, "SmoothL1LossBackward0")
 
 
 def _huber(loss: str, input: Any, target: Any, delta: float) -> Tensor:
