@@ -134,3 +134,13 @@ def test_one_wrong_entry_among_many_is_found_in_few_runs(recorded):
     gradient[123, 45] *= 0.9
     assert "w[123, 45]" in tb.check(f, (w,), (gradient,)).reason
     assert len(runs) < 2000
+
+
+def test_a_kink_that_is_very_near_does_not_excuse_a_slope_between_its_sides():
+    assert tb.check(lambda x: relu(x).sum(), ([1e-20, -1],), ([0.5, 0],)).verdict == "fail"
+
+
+def test_a_wiggle_just_above_the_rounding_raises_no_alarm():
+    x = np.array([1e-13, 1.0])
+    slope = 1 + 0.1 * np.cos(1e9 * x)
+    assert tb.check(lambda x: 1e4 + np.sum(x + 1e-10 * np.sin(1e9 * x)), (x,), (slope,))

@@ -19,7 +19,7 @@ EPSILON = float(np.finfo(np.float64).eps)
 _USUAL_STEP = 6.18e-5
 _SHORTEST_STEP = 6.18e-13
 _LONGEST_STEP = 1e4
-# A step grows by leaps while rounding is all that blurs the slope, and then by paces.
+# A step grows by paces, or by leaps where there is nothing to overlook on the way.
 _LEAP, _PACE = 256, 4
 
 
@@ -87,21 +87,24 @@ class Line:
 
     def sharpened(self, is_enough: Callable[[Slope], bool]) -> Slope:
         """The slope from the ordinary step length, or from longer ones until it is good enough."""
-        return self._climb(_USUAL_STEP * self._scale, is_enough)
+        return self._climb(_USUAL_STEP * self._scale, (_LEAP, _PACE), is_enough)
 
     def thorough(self) -> Slope:
         """The best slope from all step lengths, up to nine digits.
 
-        Only short steps are sure to stay clear of a nearby kink, edge or wiggle. So begin there.
+        Only short steps are sure to stay clear of a nearby kink, edge or wiggle. So begin there,
+        and skip no length: a wiggle may show in just a few of them.
         """
         shortest = _SHORTEST_STEP * max(self._start or self._scale, 1e-30 * self._scale)
-        return self._climb(shortest, lambda slope: slope.error <= 1e-9 * slope.size)
+        return self._climb(shortest, (_PACE,), lambda slope: slope.error <= 1e-9 * slope.size)
 
-    def _climb(self, step: float, is_enough: Callable[[Slope], bool]) -> Slope:
+    def _climb(
+        self, step: float, strides: tuple[int, ...], is_enough: Callable[[Slope], bool]
+    ) -> Slope:
         """Lengthen the step for as long as that sharpens the estimate without contradicting it."""
         longest = _LONGEST_STEP * max(self._scale, 1)
         best = latest = self._estimate(step)
-        for stride in (_LEAP, _PACE):
+        for stride in strides:
             while latest.is_clean and not is_enough(best) and step * stride < longest:
                 slope = self._estimate(step * stride)
                 leapt_too_far = stride == _LEAP and not slope.is_clean

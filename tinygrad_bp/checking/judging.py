@@ -208,26 +208,36 @@ class _Trial:
         loss, noise = self.conditions.loss, self.conditions.noise
         line = Line(lambda t: self.loss_after(t * nudge), loss, noise, start, self.scale)
 
-        def is_settled(slope: Slope) -> bool:
-            verdict, _ = self.weigh(slope, claim, witness, slack)
-            backed = witness is not None and slope.admits(witness, slack)
-            return self.is_sharp(slope) and (verdict == "pass" or (verdict == "fail" and backed))
-
-        slope = line.quick()
-        is_expected = any(x is not None and slope.admits(x, slack) for x in (claim, witness))
-        if slope.is_clean and is_expected:  # nothing odd is near, but the view may be dim
-            slope = line.sharpened(is_settled)
-            convicts = self.weigh(slope, claim, witness, slack)[0] == "fail"
-            look_closer = convicts and not is_settled(slope)
-        else:
-            look_closer = slope.kink or not is_settled(slope)
-        if look_closer:
-            slope = line.thorough()
+        slope = self.measure(line, claim, witness, slack)
         verdict, reason = self.weigh(slope, claim, witness, slack)
         self.conditions.spare_doubts -= verdict == "unsure"
         if witness is not None and not slope.kink and not slope.admits(witness, slack):
             self.finding.refutes_autodiff = True
         return verdict, reason, slope
+
+    def measure(self, line: Line, claim: float, witness: float | None, slack: float) -> Slope:
+        """The slope, in as few runs as the verdict needs."""
+
+        def verdict(slope: Slope) -> Verdict:
+            return self.weigh(slope, claim, witness, slack)[0]
+
+        def is_backed(slope: Slope) -> bool:
+            return witness is not None and slope.admits(witness, slack)
+
+        def is_settled(slope: Slope) -> bool:
+            found = verdict(slope)
+            is_proven = found == "pass" or (found == "fail" and is_backed(slope))
+            return is_proven and self.is_sharp(slope)
+
+        slope = line.quick()
+        if slope.kink:  # which may be just beside the point, and not on it
+            return line.thorough()
+        if slope.is_clean and (slope.admits(claim, slack) or is_backed(slope)):
+            # Nothing odd is near, but the view may be dim. Shorter steps would only dim it more.
+            slope = line.sharpened(is_settled)
+            if verdict(slope) != "fail":
+                return slope
+        return slope if is_settled(slope) else line.thorough()
 
     def is_sharp(self, slope: Slope) -> bool:
         """Whether the error is small beside the slope or, if that may be zero, beside the rest."""
