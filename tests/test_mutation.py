@@ -32,6 +32,34 @@ def test_in_place_arithmetic_is_differentiable():
     assert gradient(h.relu_(), x) == [5, 7]
 
 
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda x: x.add_(x, alpha=2),
+        lambda x: x.sub_(1),
+        lambda x: x.mul_(x),
+        lambda x: x.div_(0),
+        lambda x: x.scatter_add_(0, tb.tensor([0, 0]), x),
+    ],
+)
+def test_a_write_outside_the_graph_is_still_guarded(write):
+    x = leaf([2.0, 3.0])
+    with pytest.raises(RuntimeError, match="leaf"):
+        write(x)
+    with pytest.raises(RuntimeError, match="read-only"):
+        write(tb.ones(1).expand(2))
+    result = x.sin()
+    write(x.data)
+    with pytest.raises(RuntimeError, match="sin"):
+        gradient(result, x)
+
+
+def test_in_place_arithmetic_reads_an_overlapping_operand_first():
+    x = tb.arange(5.0)
+    x[1:].add_(x[:-1])
+    assert x.tolist() == [0, 1, 3, 5, 7]
+
+
 def test_a_buffer_filled_piece_by_piece():
     x, buffer = leaf([2.0, 3.0]), tb.zeros(4, dtype=tb.float64)
     buffer[1:3] = x * x

@@ -84,7 +84,9 @@ def tensor(
     try:
         array = np.array(data, order="C")
     except ValueError as error:
-        raise ValueError(f"a tensor needs rows of equal length: {error}") from None
+        raise ValueError(
+            "a tensor needs rows of equal length. Pad the shorter ones, or keep a list of tensors."
+        ) from error
     if array.dtype == object and hasattr(data, "__array__"):
         array = np.array(array.tolist())  # a data frame whose columns differ in dtype
     if array.dtype.kind not in "biuf":
@@ -180,8 +182,10 @@ def full(
     number = fill_value.item() if hasattr(fill_value, "item") else fill_value
     if not isinstance(number, int | float):
         raise TypeError(f"full takes one number to fill with, not {fill_value!r}")
-    array = np.full(shape_from((size,)), number, numpy_dtype(dtype, dtype_of_number(number)))
-    return new_tensor(array, device, requires_grad)
+    kind = numpy_dtype(dtype, dtype_of_number(number))
+    if kind.kind in "iu" and not np.iinfo(kind).min <= number <= np.iinfo(kind).max:
+        raise RuntimeError(f"{kind} cannot hold {number}; pass a dtype that can")
+    return new_tensor(np.full(shape_from((size,)), number, kind), device, requires_grad)
 
 
 @takes_out

@@ -113,7 +113,8 @@ def permutation(generator: Generator, n: int) -> NDArray[np.int64]:
     targets[:-1] += generator.words(len(steps[:-1])).view(np.int64) % (n - steps[:-1])
 
     # A loop over the swaps is slow. A step gets what the last step with the same target left there,
-    targets, turns = np.divmod(np.sort(targets * n + steps), n)
+    by_target = np.sort(targets << 32 | steps)
+    targets, turns = by_target >> 32, by_target & (2**32 - 1)
     repeats = np.flatnonzero(targets[1:] == targets[:-1])
     # and that step left what an earlier one brought to its own place, and so on back to the start.
     carried = steps

@@ -15,7 +15,7 @@ from tinygrad_bp.value import draws
 from tinygrad_bp.value.apply import wrap
 from tinygrad_bp.value.creation import new_tensor, shape_from, takes_out
 from tinygrad_bp.value.dtypes import numpy_dtype
-from tinygrad_bp.value.functions.keywords import integer
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.generator import Generator, default_generator
 from tinygrad_bp.value.mutation import assign
 
@@ -128,6 +128,7 @@ def randn_like(input: Tensor, *, dtype: Any = None, **options: Any) -> Tensor:
     return randn(input.shape, dtype=numpy_dtype(dtype, input.dtype), **options)
 
 
+@common_keywords
 def randint_like(
     input: Tensor, low: int = 0, high: int | None = None, *, dtype: Any = None, **options: Any
 ) -> Tensor:
@@ -174,6 +175,7 @@ def normal(
     return new_tensor(array, device, requires_grad)
 
 
+@common_keywords
 def bernoulli(
     input: Tensor, p: float | None = None, *, generator: Generator | None = None
 ) -> Tensor:
@@ -182,6 +184,7 @@ def bernoulli(
     return bernoulli_(result, input if p is None else p, generator=generator)
 
 
+@common_keywords
 def multinomial(
     input: Tensor,
     num_samples: int,

@@ -29,6 +29,8 @@ def arange(
     if end is None:
         start, end = 0, start
     start, end, step = (x.item() if hasattr(x, "item") else x for x in (start, end, step))
+    if not all(isinstance(x, int | float) for x in (start, end, step)):
+        raise TypeError(f"arange takes numbers, not {start!r}, {end!r} and {step!r}")
     kind = numpy_dtype(dtype, dtype_of_number(start + end + step))
     if not math.isfinite(start + end + step):
         raise RuntimeError(f"arange needs finite numbers, not {start}, {end} and {step}")
@@ -59,7 +61,7 @@ def linspace(
     """`steps` evenly spaced numbers from `start` to `end`, both included."""
     kind = numpy_dtype(dtype)
     array = _spaced(start, end, steps, kind, kind if kind == np.float32 else np.float64)
-    return new_tensor(array.astype(kind), device, requires_grad)
+    return new_tensor(array.astype(kind, copy=False), device, requires_grad)
 
 
 @takes_out

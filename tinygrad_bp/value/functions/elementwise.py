@@ -3,7 +3,7 @@
 from tinygrad_bp.ops import elementwise as ops
 from tinygrad_bp.ops import gaussian, selection
 from tinygrad_bp.value.apply import V, apply
-from tinygrad_bp.value.functions.keywords import common_keywords
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.grad_fn import named
 
 
@@ -176,7 +176,7 @@ def round(input: V, *, decimals: int = 0) -> V:
         return apply(ops.round, input)
     if not getattr(getattr(input, "dtype", None), "is_floating_point", True):
         raise RuntimeError("round takes decimals= for floats only. Convert with .float() first.")
-    return named(apply(ops.round, input, decimals=decimals), "RoundBackward1")
+    return named(apply(ops.round, input, decimals=integer("decimals", decimals)), "RoundBackward1")
 
 
 @common_keywords

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import mode
 from tinygrad_bp.ops import indexing as ops
-from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.apply import QUIET, apply, wrap
+from tinygrad_bp.value.functions.inplace import unrecorded
 from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.grad_fn import named
-from tinygrad_bp.value.mutation import assign, update
+from tinygrad_bp.value.mutation import assign, check_writable
 from tinygrad_bp.value.size import axis_of
 from tinygrad_bp.value.views import View, current_node
 
@@ -48,9 +49,10 @@ def dimension(name: str, input: Tensor, dim: int) -> tuple[int, int]:
     return axis, input._array.shape[axis]
 
 
+@common_keywords
 def broadcast_tensors(*tensors: Tensor) -> tuple[Tensor, ...]:
     """The tensors, each expanded to the shape that they broadcast to."""
-    shapes = [tuple(tensor.shape) for tensor in tensors]
+    shapes = [tensor._array.shape for tensor in tensors]
     try:
         shape = np.broadcast_shapes(*shapes)
     except ValueError:
@@ -189,16 +191,21 @@ def scatter_(
 @common_keywords
 def scatter_add(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
     """`scatter` that adds to what is there. A position that is named twice gets both values."""
-    target = at_least_1d(input)
-    places = _places("scatter_add", target, dim, index)
-    values = _values("scatter_add", input, places, src)
-    added = apply(ops.spread, values, index=places, shape=tuple(target.shape))
-    return named(input + (added if input.ndim else added.reshape(())), "ScatterAddBackward0")
+    return named(scatter_add_(input.clone(), dim, index, src), "ScatterAddBackward0")
 
 
 def scatter_add_(input: Tensor, dim: int, index: Tensor, src: Any) -> Tensor:
     """`scatter_add`, in place."""
-    return update(input, scatter_add, dim, index, src)
+    target = at_least_1d(input)
+    places = _places("scatter_add", target, dim, index)
+    values = _values("scatter_add", input, places, src)
+    if unrecorded(target, values):  # the cost is then that of the index, and not of the input
+        check_writable(target)
+        QUIET.copy().run(ops.add_at, target._array, places, values._array)
+        target._version.touch()
+    else:
+        target += apply(ops.spread, values, index=places, shape=target._array.shape)
+    return input
 
 
 def places_along(axis: int, positions: NDArray[Any], shape: tuple[int, ...]) -> ops.Index:

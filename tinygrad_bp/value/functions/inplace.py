@@ -4,11 +4,43 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+import tinygrad_bp.value as kinds
+from tinygrad_bp.engine import mode
+from tinygrad_bp.value.apply import QUIET
 from tinygrad_bp.value.functions import arithmetic, elementwise, selection
-from tinygrad_bp.value.mutation import assign, update
+from tinygrad_bp.value.mutation import assign, check_writable, update
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
+
+
+def unrecorded(*tensors: Tensor) -> bool:
+    """Whether neither a graph nor the compiler needs to hear of an op on these tensors."""
+    return mode.tracer is None and not (mode.recording and any(x.requires_grad for x in tensors))
+
+
+def _written_directly(input: Tensor, ufunc: np.ufunc, other: Any, factor: Any = 1) -> bool:
+    """Run ufunc(input, factor · other) straight into the input, if this is a plain weight update.
+
+    Anything else is left to `update`, which promotes dtypes, records and explains errors.
+    """
+    array = input._array
+    if array.dtype.kind != "f" or type(factor) not in (int, float):
+        return False
+    if type(other) in (int, float) and unrecorded(input):
+        operand = other
+    elif isinstance(other, kinds.Tensor) and unrecorded(input, other):
+        operand = other._array
+        if operand.dtype != array.dtype or operand.shape != array.shape:
+            return False
+    else:
+        return False
+    check_writable(input)
+    QUIET.copy().run(lambda: ufunc(array, operand if factor == 1 else operand * factor, out=array))
+    input._version.touch()
+    return True
 
 
 def copy_(input: Tensor, src: Any, non_blocking: bool = False) -> Tensor:
@@ -30,6 +62,8 @@ def add_(input: Tensor, other: Any, *older: Any, alpha: float = 1) -> Tensor:
     """`add`, in place. Older programs write add_(alpha, other)."""
     if older:
         alpha, other = other, *older
+    if _written_directly(input, np.add, other, alpha):
+        return input
     return update(input, arithmetic.add, other, alpha=alpha)
 
 
@@ -37,16 +71,22 @@ def sub_(input: Tensor, other: Any, *older: Any, alpha: float = 1) -> Tensor:
     """`sub`, in place. Older programs write sub_(alpha, other)."""
     if older:
         alpha, other = other, *older
+    if _written_directly(input, np.subtract, other, alpha):
+        return input
     return update(input, arithmetic.sub, other, alpha=alpha)
 
 
 def mul_(input: Tensor, other: Any) -> Tensor:
     """`mul`, in place."""
+    if _written_directly(input, np.multiply, other):
+        return input
     return update(input, arithmetic.mul, other)
 
 
 def div_(input: Tensor, other: Any, *, rounding_mode: str | None = None) -> Tensor:
     """`div`, in place."""
+    if rounding_mode is None and _written_directly(input, np.divide, other):
+        return input
     return update(input, arithmetic.div, other, rounding_mode=rounding_mode)
 
 

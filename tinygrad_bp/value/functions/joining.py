@@ -137,6 +137,7 @@ def repeat(input: Tensor, *counts: Any, repeats: Any = None) -> Tensor:
     return apply(ops.repeat, input, times=times)
 
 
+@common_keywords
 def tile(input: Tensor, *counts: Any, dims: Any = None) -> Tensor:
     """`repeat`, where leading dimensions that get no count stay as they are."""
     times = integers_from(counts, dims)

@@ -37,6 +37,7 @@ def triu_(input: Tensor, diagonal: int = 0) -> Tensor:
     return update(input, triu, diagonal)
 
 
+@common_keywords
 def diagonal(input: Tensor, offset: int = 0, dim1: int = 0, dim2: int = 1) -> Tensor:
     """A read-only view of a diagonal across two dimensions, which becomes the last dimension."""
     matrices = _matrices("diagonal", input)
@@ -58,6 +59,7 @@ def diag(input: Tensor, diagonal: int = 0) -> Tensor:
     return named(result, "DiagEmbedBackward0")
 
 
+@common_keywords
 def trace(input: Tensor) -> Tensor:
     """The sum of the diagonal of a matrix."""
     if input.ndim != 2:

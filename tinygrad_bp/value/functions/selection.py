@@ -105,6 +105,3 @@ class Methods:
     def where(self, condition: Any, other: Any) -> Any:
         """This value where the condition holds, and `other` elsewhere."""
         return where(condition, self, other)
-
-
-__all__ = ["clamp", "clamp_max", "clamp_min", "clip", "masked_fill", "maximum", "minimum", "where"]

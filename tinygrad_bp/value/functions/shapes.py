@@ -62,6 +62,7 @@ def reshape_as(input: Tensor, other: Tensor) -> Tensor:
     return reshape(input, other.shape)
 
 
+@common_keywords
 def ravel(input: Tensor) -> Tensor:
     """All entries as one contiguous vector, which is a view if they are contiguous already."""
     return reshape(input.contiguous(), -1)
@@ -78,6 +79,7 @@ def unflatten(input: Tensor, dim: int, sizes: Sequence[int]) -> Tensor:
     return reshape(input, (*shape[:axis], *lengths, *shape[axis + 1 :]))
 
 
+@common_keywords
 def flatten(input: Tensor, start_dim: int = 0, end_dim: int = -1) -> Tensor:
     """Merge the dimensions from `start_dim` to `end_dim`, both included, into one."""
     shape = input._array.shape
@@ -150,12 +152,14 @@ def _become_view(input: Tensor, function: Callable[..., Tensor], *args: Any) -> 
     return input
 
 
+@common_keywords
 def permute(input: Tensor, *order: Any, dims: Any = None) -> Tensor:
     """A view with the dimensions in a new order."""
     axes = tuple([axis_of(dim, input.ndim) for dim in integers_from(order, dims)])
     return apply(ops.permute, input, axes=axes)
 
 
+@common_keywords
 def transpose(input: Tensor, dim0: int, dim1: int) -> Tensor:
     """A view with two dimensions swapped."""
     axes = list(range(input.ndim))
@@ -170,6 +174,7 @@ def swapaxes(input: Tensor, axis0: int, axis1: int) -> Tensor:
     return transpose(input, axis0, axis1)
 
 
+@common_keywords
 def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     """A view with some dimensions moved to new places, and the rest in their old order."""
     old, new = integers_from([source]), integers_from([destination])
@@ -182,6 +187,7 @@ def movedim(input: Tensor, source: Dims, destination: Dims) -> Tensor:
     return apply(ops.permute, input, axes=tuple(axes))
 
 
+@common_keywords
 def t(input: Tensor) -> Tensor:
     """The transpose of a matrix."""
     if input.ndim > 2:
@@ -204,6 +210,7 @@ def expand(input: Tensor, *lengths: Any, size: Any = None) -> Tensor:
     return apply(ops.broadcast, input, shape=shape)
 
 
+@common_keywords
 def broadcast_to(input: Tensor, size: Sequence[int]) -> Tensor:
     """`expand`, with the shape as one argument."""
     return expand(input, size)
@@ -214,6 +221,7 @@ def expand_as(input: Tensor, other: Tensor) -> Tensor:
     return expand(input, other.shape)
 
 
+@common_keywords
 def flip(input: Tensor, *which: Any, dims: Any = None) -> Tensor:
     """A copy with the entries in reverse order along some dimensions."""
     chosen = integers_from(which, dims)
