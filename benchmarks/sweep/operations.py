@@ -97,7 +97,7 @@ CURVES = "abs neg exp expm1 sin cos tan atan sinh cosh tanh sigmoid relu erf squ
 CURVES += " sign floor ceil trunc round nan_to_num clone"
 NO_GRADIENT = "argmax isnan isinf isfinite detach long bool tolist"
 ON_POSITIVE = "log log1p log2 log10 sqrt rsqrt asin acos"
-FOLDS = "sum mean prod var std norm max min amax median"
+FOLDS = "sum mean prod var std norm max min amax amin median"
 ALONG = "logsumexp softmax log_softmax cumsum cumprod sort"
 ARITHMETIC = {"+": operator.add, "-": operator.sub, "*": operator.mul, "/": operator.truediv}
 ARITHMETIC |= {"%": operator.mod}
@@ -145,8 +145,12 @@ SMOOTH = {
     "mean, images": lambda images: images.mean((2, 3)),
     "var, images": lambda images: images.var((0, 2, 3)),
     "std_mean": lambda lib, x: lib.std_mean(x, 1),
+    "var_mean": lambda lib, x: lib.var_mean(x, 1),
+    "cosine_similarity": lambda lib, x, y: lib.cosine_similarity(x, y),
     "dist": lambda x, y: x.dist(y),
     **{f"norm(p={p})": call("norm", p, 1) for p in (1, 3, math.inf)},
+    "topk(5), double": lambda double: double.topk(5),
+    "sort, double": lambda double: double.sort(),
     "topk(50), long": lambda long: long.topk(50),
     "sort, long": lambda long: long.sort(),
     "cumsum, long": lambda long: long.cumsum(0),
@@ -255,6 +259,7 @@ FORWARD_ONLY = {
     "mask & mask": lambda mask, other_mask: mask & other_mask,
     "~mask": lambda mask: ~mask,
     "logical_or": lambda mask, other_mask: mask.logical_or(other_mask),
+    "logical_not": lambda mask: mask.logical_not(),
     "isclose": lambda x, y: x.isclose(y),
     "allclose": lambda x: x.allclose(x),
     "equal": lambda x: x.equal(x),
@@ -288,6 +293,10 @@ FORWARD_ONLY = {
     "add_": lambda x, y: x.add_(y),
     "add_(alpha)": lambda x, y: x.add_(y, alpha=-0.1),
     "mul_": call("mul_", -1.0),
+    "div_": call("div_", -1.0),
+    "tril_": call("tril_"),
+    "tanh_": call("tanh_"),
+    "addcdiv_": lambda x, y, p: x.addcdiv_(y, p, value=0.1),
     "addcmul_": lambda x, y, p: x.addcmul_(y, p, value=0.1),
     "lerp_": lambda x, y: x.lerp_(y, 0.1),
     "clamp_": call("clamp_", -0.5, 0.5),
@@ -333,6 +342,7 @@ FORWARD_ONLY = {
     "bernoulli_": call("bernoulli_", 0.3),
     "random_": lambda n: n.random_(10),
     "manual_seed": lambda lib: lib.default_generator.manual_seed(3),
+    "get_rng_state": lambda lib: lib.get_rng_state(),
     "new Generator": lambda lib: lib.rand(1, generator=lib.Generator()),
 }
 

@@ -105,11 +105,11 @@ atan2 = Op(
 
 def _lerp(start: Any, end: Any, weight: Any) -> Any:
     # Measuring from the nearer end makes the weights 0 and 1 exact.
-    span = end - start
     if np.ndim(weight) == 0:
-        return start + weight * span if abs(weight) < 0.5 else end - span * (1 - weight)
+        nearer, step = (start, weight) if abs(weight) < 0.5 else (end, weight - 1)
+        return (end - start) * step + nearer
     near_start = abs(weight) < 0.5
-    return where(near_start, start, end) + (weight - np.logical_not(near_start)) * span
+    return (end - start) * (weight - np.logical_not(near_start)) + where(near_start, start, end)
 
 
 lerp = Op(

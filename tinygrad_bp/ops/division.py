@@ -36,28 +36,23 @@ def _wide_quotient(a: Any, b: Any) -> Any:
     return quotient if moderate and np.isfinite(b).all() else None
 
 
-def _left_over(a: Any, b: Any, times: Any) -> Any:
-    times *= np.asarray(b, np.float32)
-    return np.subtract(a, times, out=times).astype(np.float32)
-
-
 def _floor_divide(a: Any, b: Any) -> Any:
     quotient = _wide_quotient(a, b)
     return np.floor_divide(a, b) if quotient is None else np.floor(quotient).astype(np.float32)
 
 
-def _remainder(a: Any, b: Any) -> Any:
+def _left_over(divide: np.ufunc, rounding: np.ufunc, a: Any, b: Any) -> Any:
+    """divide(a, b), which is a − b · rounding(a / b). A zero has the sign of a, as in PyTorch."""
     quotient = _wide_quotient(a, b)
     if quotient is None:
-        return np.remainder(a, b)
-    return _left_over(a, b, np.floor(quotient, out=quotient))
-
-
-def _fmod(a: Any, b: Any) -> Any:
-    quotient = _wide_quotient(a, b)
-    if quotient is None:
-        return np.fmod(a, b)
-    return _left_over(a, b, np.trunc(quotient, out=quotient))
+        result = divide(a, b)
+    else:
+        taken = rounding(quotient, out=quotient)
+        taken *= np.asarray(b, np.float32)
+        result = np.subtract(a, taken, out=taken).astype(np.float32)
+    if type(result) is np.ndarray and result.dtype.kind == "f":
+        np.copysign(result, a, out=result, where=result == 0)
+    return result
 
 
 def _trunc_divide(a: Any, b: Any) -> Any:
@@ -72,14 +67,14 @@ floor_divide = _division("floor_divide", _floor_divide, _flat, _flat, reads="")
 trunc_divide = _division("trunc_divide", _trunc_divide, _flat, _flat, reads="")
 remainder = _division(
     "remainder",
-    _remainder,
+    lambda a, b: _left_over(np.remainder, np.floor, a, b),
     lambda g, y, a, b: g,
     lambda g, y, a, b: -g * floor_divide(a, b),
     reads=("", "a b"),
 )
 fmod = _division(
     "fmod",
-    _fmod,
+    lambda a, b: _left_over(np.fmod, np.trunc, a, b),
     lambda g, y, a, b: g,
     lambda g, y, a, b: -g * trunc_divide(a, b),
     reads=("", "a b"),

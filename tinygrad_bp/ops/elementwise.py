@@ -36,7 +36,7 @@ def _relu(x: Any) -> Any:
 
 
 def _is_long_float32(x: Any) -> bool:
-    """Whether a formula of NumPy's vectorised functions beats its expm1 or log1p, which are not."""
+    """Whether a formula pays: without AVX-512, NumPy's expm1 and log1p go entry by entry."""
     return type(x) is np.ndarray and x.size > 2048 and x.dtype == np.float32
 
 
@@ -54,7 +54,7 @@ def _log1p(x: Any) -> Any:
 
 def _sign(x: Any) -> Any:
     if x.dtype.kind == "f":
-        return (x > 0).astype(x.dtype) - (x < 0)  # NaN has the sign 0
+        return ((x > 0).astype(np.int8) - (x < 0)).astype(x.dtype)  # NaN has the sign 0
     return x.copy() if x.dtype.kind == "b" else np.sign(x)
 
 

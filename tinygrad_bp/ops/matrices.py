@@ -6,23 +6,28 @@ import numpy as np
 
 from tinygrad_bp.engine import Op
 from tinygrad_bp.ops.indexing import Index, spread
-from tinygrad_bp.ops.selection import gate, is_long_float
+from tinygrad_bp.ops.selection import gate
 
 
-def _tril(x: Any, k: int) -> Any:
-    return gate(x, np.tri(x.shape[-2], x.shape[-1], k, bool)) if is_long_float(x) else np.tril(x, k)
+def _triangle(x: Any, k: int, lower: bool) -> Any:
+    keep = np.tri(*x.shape[-2:], k, bool) if lower else ~np.tri(*x.shape[-2:], k - 1, bool)
+    return gate(x, keep) if x.dtype.kind == "f" else x * keep
 
 
-def _triu(x: Any, k: int) -> Any:
-    return (
-        gate(x, ~np.tri(x.shape[-2], x.shape[-1], k - 1, bool))
-        if is_long_float(x)
-        else np.triu(x, k)
-    )
-
-
-tril: Op = Op("tril", _tril, lambda g, y, x, k: tril(g, k=k), reads="", formula="tril(g)")
-triu: Op = Op("triu", _triu, lambda g, y, x, k: triu(g, k=k), reads="", formula="triu(g)")
+tril: Op = Op(
+    "tril",
+    lambda x, k: _triangle(x, k, lower=True),
+    lambda g, y, x, k: tril(g, k=k),
+    reads="",
+    formula="tril(g)",
+)
+triu: Op = Op(
+    "triu",
+    lambda x, k: _triangle(x, k, lower=False),
+    lambda g, y, x, k: triu(g, k=k),
+    reads="",
+    formula="triu(g)",
+)
 
 
 def diagonal_index(length: int, offset: int) -> Index:

@@ -18,33 +18,43 @@ def order(x: Any, axis: int, descending: bool = False) -> Any:
     if descending:
         backwards = (*[slice(None)] * axis, slice(None, None, -1))
         return x.shape[axis] - 1 - order(x[backwards], axis)[backwards]
-    if x.dtype.kind != "f" or not _worth_a_trick(x, axis):
-        return np.argsort(x, axis, stable=True)
-    # The sort that may swap ties is several times faster, and few rows of floats have any.
-    rows = x.swapaxes(axis, -1)
-    positions, ordered = np.argsort(rows), np.sort(rows)
-    tied = ~np.all(ordered[..., :-1] < ordered[..., 1:], axis=-1)
-    positions[tied] = np.argsort(rows[tied], stable=True)
-    return np.ascontiguousarray(positions.swapaxes(axis, -1))
+    return np.argsort(x, axis, stable=True)
 
 
 def extremes(x: Any, k: int, axis: int, largest: bool) -> Any:
     """The first k positions of `order`."""
-    length = x.shape[axis]
     if k == 1 and largest:
         return np.argmax(x, axis, keepdims=True)
-    if 0 < 4 * k <= length and _worth_a_trick(x, axis):
-        # Find the few that matter, and sort only those. A tie or a NaN can spoil their number.
-        rows = np.ascontiguousarray(x.swapaxes(axis, -1))
-        limit = _at_rank(rows, length - k if largest else k - 1)
-        wanted = ~(rows < limit) if largest else rows <= limit
-        found = np.flatnonzero(wanted)
-        shape = (*rows.shape[:-1], k)
-        if found.size == limit.size * k and not np.isnan(limit).any():
-            ranks = order(rows.take(found).reshape(shape), x.ndim - 1, largest)
-            positions = np.take_along_axis(found.reshape(shape) % length, ranks, -1)
+    if 0 < 4 * k <= x.shape[axis] and _worth_a_trick(x, axis):
+        find = _one_by_one if k <= 16 and x.dtype.kind == "f" else _by_partition
+        positions = find(x.swapaxes(axis, -1).copy(), k, largest)
+        if positions is not None:
             return np.ascontiguousarray(positions.swapaxes(axis, -1))
     return np.take(order(x, axis, largest), np.arange(k), axis)
+
+
+def _one_by_one(rows: Any, k: int, largest: bool) -> Any:
+    """Strike out the best of each row, k times. None if there is a NaN or an ∞ to confuse that."""
+    if not np.isfinite(rows).all():
+        return None
+    scores = (rows if largest else -rows).reshape(-1, rows.shape[-1])
+    each_row = np.arange(len(scores))
+    positions = np.empty((len(scores), k), np.int64)
+    for rank in range(k):
+        positions[:, rank] = best = scores.argmax(1)
+        scores[each_row, best] = -np.inf
+    return positions.reshape(*rows.shape[:-1], k)
+
+
+def _by_partition(rows: Any, k: int, largest: bool) -> Any:
+    """Find the k best of each row, and sort only those. None if a tie or a NaN is on the limit."""
+    length, shape = rows.shape[-1], (*rows.shape[:-1], k)
+    limit = _at_rank(rows, length - k if largest else k - 1)
+    found = np.flatnonzero(~(rows < limit) if largest else rows <= limit)
+    if found.size != limit.size * k or np.isnan(limit).any():
+        return None
+    ranks = order(rows.take(found).reshape(shape), rows.ndim - 1, largest)
+    return np.take_along_axis(found.reshape(shape) % length, ranks, -1)
 
 
 def middle(x: Any, axis: int) -> Any:

@@ -1,4 +1,4 @@
-"""Matrix products."""
+"""Matrix products, and the cross product."""
 
 import math
 from typing import Any
@@ -64,19 +64,45 @@ matmul = Op(
 )
 
 
+def _cross(a: Any, b: Any, axis: int) -> Any:
+    # np.cross takes longer over its checks than over a few hundred vectors.
+    (a1, a2, a3), (b1, b2, b3) = a.swapaxes(0, axis), b.swapaxes(0, axis)
+    parts = np.array([a2 * b3 - a3 * b2, a3 * b1 - a1 * b3, a1 * b2 - a2 * b1])
+    return np.ascontiguousarray(parts.swapaxes(0, axis))
+
+
+cross: Op = Op(
+    "cross",
+    _cross,
+    lambda g, y, a, b, axis: cross(b, g, axis=axis),
+    lambda g, y, a, b, axis: cross(g, a, axis=axis),
+    reads=("b", "a"),
+    expects="shapes that broadcast",
+    formula=("cross(b, g)", "cross(g, a)"),
+)
+
+
 def dot(a: Any, b: Any) -> Any:
     """a @ b for matrices and vectors. On small arrays the method takes half the time."""
     return a.dot(b) if type(a) is type(b) is np.ndarray and a.size < 32768 else a @ b
+
+
+def _times_transposed(rows: Any, weight: Any) -> Any:
+    """rows @ weight.T. With few rows and a large weight, BLAS is quicker the other way round."""
+    plain = type(rows) is type(weight) is np.ndarray
+    if plain and weight.size > 32768 and 2 * len(rows) <= min(weight.shape):
+        return np.ascontiguousarray((weight @ rows.T).T)
+    return dot(rows, weight.T)
 
 
 def _linear(x: Any, weight: Any, bias: Any) -> Any:
     if x.ndim == 0 or weight.ndim != 2:
         raise ValueError("too few or too many dimensions")
     if x.ndim == 2:
-        result = dot(x, weight.T)
+        result = _times_transposed(x, weight)
     else:
         # One product, where np.matmul would make one for each leading index.
-        result = dot(as_rows(x), weight.T).reshape(*x.shape[:-1], len(weight))
+        result = _times_transposed(as_rows(x), weight).reshape(*x.shape[:-1], len(weight))
     if bias is not None:
         result += bias
     return result

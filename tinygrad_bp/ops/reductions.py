@@ -8,6 +8,7 @@ import numpy as np
 
 from tinygrad_bp.engine import Op, total
 from tinygrad_bp.engine.op import Rule
+from tinygrad_bp.ops import rows
 from tinygrad_bp.ops.selection import gate
 from tinygrad_bp.ops.shapes import broadcast
 
@@ -38,21 +39,32 @@ def in_long_runs(reduce: Rule) -> Rule:
     return forward
 
 
-def _sum(x: Any, axis: Axes, keepdims: Any) -> Any:
-    return total(x, axis, keepdims)
+def summed(x: Any, axis: Axes, keepdims: Any) -> Any:
+    """The sum over `axis`. Over all of x, np.sum adds in pairs, which rounds the least."""
+    if x.dtype == np.float16:  # in which the running sum would be rounded at each step
+        return np.astype(summed(np.astype(x, np.float32), axis, keepdims), x.dtype)
+    if type(x) is not np.ndarray or x.size < rows.FEW or not 0 < len(axis) < x.ndim:
+        return total(x, axis, keepdims)
+    longest = max(axis, key=x.shape.__getitem__)
+    if x.shape[longest] > 1024:  # a long running sum loses digits, so add the halves first
+        half = x.shape[longest] // 2
+        first, second, odd_one = np.split(x, [half, 2 * half], longest)
+        return summed(first + second, axis, keepdims) + total(odd_one, axis, keepdims)
+    sums = rows.total(x, axis)
+    return sums if keepdims else sums.squeeze(axis)
 
 
 def _mean(x: Any, axis: Axes, keepdims: bool) -> Any:
     if x.dtype == np.float16:  # whose sum soon overflows
         return np.astype(_mean(np.astype(x, np.float32), axis, keepdims), x.dtype)
-    return total(x, axis, keepdims) / count(x, axis)
+    return summed(x, axis, keepdims) / count(x, axis)
 
 
 def _sum_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool) -> Any:
     return broadcast(with_axes_kept(g, x, axis), shape=x.shape)
 
 
-sum = Op("sum", in_long_runs(_sum), _sum_rule, reads="", formula="expand(g)")
+sum = Op("sum", in_long_runs(summed), _sum_rule, reads="", formula="expand(g)")
 mean = Op(
     "mean",
     in_long_runs(_mean),

@@ -34,10 +34,13 @@ def _where(condition: Any, a: Any, b: Any) -> Any:
     if not (is_long_float(a) or is_long_float(b)):
         return np.where(condition, a, b)
     dtype = np.result_type(a, b)
-    condition = np.asarray(condition, bool)
-    from_a = _kept_bits(np.asarray(a, dtype), condition)
-    from_b = _kept_bits(np.asarray(b, dtype), ~condition)
-    return (from_a | from_b).view(dtype)
+    bits_a, bits_b = (
+        np.asarray(x, dtype).view(_SAME_WIDTH_INTEGER[dtype.itemsize]) for x in (a, b)
+    )
+    # Where the condition holds, flip those bits of b in which a differs.
+    chosen = _kept_bits(bits_a ^ bits_b, np.asarray(condition, bool))
+    chosen ^= bits_b
+    return chosen.view(dtype)
 
 
 def _at_least(x: Any, low: Any) -> Any:

@@ -4,10 +4,18 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import Op, total
-from tinygrad_bp.ops.reductions import Axes, count, extreme_rule, in_long_runs, mean, with_axes_kept
+from tinygrad_bp.engine import Op
+from tinygrad_bp.ops.reductions import (
+    Axes,
+    count,
+    extreme_rule,
+    in_long_runs,
+    mean,
+    summed,
+    with_axes_kept,
+)
 from tinygrad_bp.ops.selection import gate
-from tinygrad_bp.ops.shapes import concatenate, flip, stack
+from tinygrad_bp.ops.shapes import concatenate, flip, permute, stack
 
 
 def _widened(x: Any) -> Any:
@@ -26,7 +34,7 @@ def _deviations(x: Any, axis: Axes) -> Any:
 
 
 def _variance(x: Any, axis: Axes, keepdims: bool, correction: float) -> Any:
-    squares = total(np.square(_deviations(_widened(x), axis)), axis, keepdims)
+    squares = summed(np.square(_deviations(_widened(x), axis)), axis, keepdims)
     return squares / _degrees_of_freedom(x, axis, correction)
 
 
@@ -59,8 +67,8 @@ std = Op(
 
 def _norm(x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
     if p == 2:
-        return np.sqrt(total(np.square(_widened(x)), axis, keepdims)).astype(x.dtype)
-    return np.astype(total(np.abs(_widened(x)) ** p, axis, keepdims) ** (1 / p), x.dtype)
+        return np.sqrt(summed(np.square(_widened(x)), axis, keepdims)).astype(x.dtype)
+    return np.astype(summed(np.abs(_widened(x)) ** p, axis, keepdims) ** (1 / p), x.dtype)
 
 
 def _norm_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
@@ -79,7 +87,7 @@ norm = Op("norm", in_long_runs(_norm), _norm_rule, reads="y x", dtypes="float")
 def _logsumexp(x: Any, axis: Axes, keepdims: bool) -> Any:
     largest = np.maximum.reduce(x, axis, keepdims=True, initial=-np.inf)
     shift = np.where(np.isfinite(largest), largest, 0)
-    result = np.log(total(np.exp(x - shift), axis, True)) + shift
+    result = np.log(summed(np.exp(x - shift), axis, True)) + shift
     return result if keepdims else np.squeeze(result, axis)
 
 
@@ -115,16 +123,20 @@ median = Op(
 )
 
 
-# The ops below work along the last axis.
+def _swapped(x: Any, axis: int) -> Any:
+    """x with `axis` and its last axis changing places."""
+    axes = list(range(x.ndim))
+    axes[axis], axes[-1] = axes[-1], axis
+    return permute(x, axes=tuple(axes))
 
 
 def _then(x: Any, number: float, length: int) -> Any:
-    """x with `length` copies of a number after it."""
+    """x with `length` copies of a number after each row."""
     return concatenate(x, np.full((*x.shape[:-1], length), number, x.dtype), axis=x.ndim - 1)
 
 
 def _product_of_others(x: Any) -> Any:
-    """For each entry, the product of all the rest. Pairing them up needs no division by 0."""
+    """For each entry, the product of the rest of its row. Pairing up needs no division by 0."""
     length = x.shape[-1]
     if length <= 1:
         return np.ones(x.shape, x.dtype)
@@ -135,51 +147,56 @@ def _product_of_others(x: Any) -> Any:
     return both.reshape(even.shape)[..., :length]
 
 
+def _prod_rule(g: Any, y: Any, x: Any, axis: tuple[int], keepdims: bool) -> Any:
+    others = _swapped(_product_of_others(_swapped(x, *axis)), *axis)
+    return with_axes_kept(g, x, axis) * others
+
+
+# Over one axis only.
 prod = Op(
     "prod",
-    lambda x: np.multiply.reduce(x, -1, x.dtype),
-    lambda g, y, x: g[..., None] * _product_of_others(x),
+    in_long_runs(lambda x, axis, keepdims: np.multiply.reduce(x, axis, x.dtype, keepdims=keepdims)),
+    _prod_rule,
     reads="x",
     formula="expand(g) * product_of_others(x)",
 )
 
 
-def _running(fold: np.ufunc, x: Any) -> Any:
+def _running(fold: np.ufunc, x: Any, axis: int) -> Any:
     # Rounding adds up along the way, so floats run in float64.
-    wide = np.float64 if x.dtype.kind == "f" else None
-    if type(x) is not np.ndarray or x.size <= 512 * x.shape[-1]:
-        return fold.accumulate(x, -1, wide).astype(x.dtype, copy=False)
-    # NumPy works through one row after another. With many rows, a column at a time is quicker.
-    result = x.copy(order="K")
-    so_far = x[..., 0].astype(wide or x.dtype)
-    for column in range(1, x.shape[-1]):
-        result[..., column] = fold(so_far, x[..., column], out=so_far)
+    wide = np.float64 if x.dtype.kind == "f" else x.dtype
+    if type(x) is not np.ndarray or x.size <= 200 * x.shape[axis]:
+        return fold.accumulate(x, axis, wide).astype(x.dtype, order="C", copy=False)
+    # NumPy finishes one run before the next. With many runs, a step of all at a time is quicker.
+    result = x.copy()
+    steps = np.moveaxis(result, axis, 0)
+    so_far = steps[0].astype(wide)
+    for step in steps[1:]:
+        step[...] = fold(so_far, step, out=so_far)
     return result
-
-
-def _reversed(x: Any) -> Any:
-    return flip(x, axes=(-1,))
 
 
 cumsum: Op = Op(
     "cumsum",
-    lambda x: _running(np.add, x),
-    lambda g, y, x: _reversed(cumsum(_reversed(g))),
+    lambda x, axis: _running(np.add, x, axis),
+    lambda g, y, x, axis: flip(cumsum(flip(g, axes=(axis,)), axis=axis), axes=(axis,)),
     reads="",
     formula="flip(cumsum(flip(g)))",
 )
 
 
-def _cumprod_rule(g: Any, y: Any, x: Any) -> Any:
-    if x.shape[-1] == 0:
+def _cumprod_rule(g: Any, y: Any, x: Any, axis: int) -> Any:
+    if x.shape[axis] == 0:
         return g
+    g, y, x = (_swapped(each, axis) for each in (g, y, x))
     # later[i] = g[i] + x[i + 1] · later[i + 1], found without division by doubling the reach.
     later, factors, reach = g, _then(x[..., 1:], 0, 1), 1
     while reach < x.shape[-1]:
         later = later + factors * _then(later[..., reach:], 0, reach)
         factors = factors * _then(factors[..., reach:], 0, reach)
         reach *= 2
-    return concatenate(later[..., :1], later[..., 1:] * y[..., :-1], axis=x.ndim - 1)
+    of_x = concatenate(later[..., :1], later[..., 1:] * y[..., :-1], axis=x.ndim - 1)
+    return _swapped(of_x, axis)
 
 
-cumprod = Op("cumprod", lambda x: _running(np.multiply, x), _cumprod_rule, reads="y x")
+cumprod = Op("cumprod", lambda x, axis: _running(np.multiply, x, axis), _cumprod_rule, reads="y x")

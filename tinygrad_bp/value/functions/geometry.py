@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from tinygrad_bp.ops import products as ops
+from tinygrad_bp.value.apply import apply
 from tinygrad_bp.value.creation import eye
-from tinygrad_bp.value.functions.joining import stack
-from tinygrad_bp.value.functions.keywords import integer
+from tinygrad_bp.value.functions.keywords import common_keywords, integer
 from tinygrad_bp.value.grad_fn import named
+from tinygrad_bp.value.size import axis_of
 
 if TYPE_CHECKING:
     from tinygrad_bp.value import Tensor
 
 
+@common_keywords
 def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
     """The cross product of the vectors along `dim`; by default, the first dimension of length 3."""
     if dim is None:
@@ -22,10 +25,11 @@ def cross(input: Tensor, other: Tensor, dim: int | None = None) -> Tensor:
             f"cross needs vectors of length 3 in the same dimension, not shapes "
             f"{tuple(input.shape)} and {tuple(other.shape)}"
         )
-    (a, b, c), (x, y, z) = input.unbind(dim), other.unbind(dim)
-    return named(stack([b * z - c * y, c * x - a * z, a * y - b * x], dim), "LinalgCrossBackward0")
+    product = apply(ops.cross, input, other, axis=axis_of(dim, input.ndim))
+    return named(product, "LinalgCrossBackward0")
 
 
+@common_keywords
 def matrix_power(input: Tensor, n: int) -> Tensor:
     """The product of `n` copies of each square matrix, or of its inverse if `n` is negative."""
     if input.ndim < 2 or input.shape[-1] != input.shape[-2]:

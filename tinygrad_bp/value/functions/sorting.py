@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from tinygrad_bp.ops import indexing, ordering, statistics
 from tinygrad_bp.value.apply import apply, wrap
+from tinygrad_bp.value.dtypes import float16
 from tinygrad_bp.value.functions.chosen import ValuesAndIndices, pick
 from tinygrad_bp.value.functions.gathering import along, at_least_1d
 from tinygrad_bp.value.functions.keywords import common_keywords, integer
@@ -78,18 +79,22 @@ def unique(
     """
     source = input.reshape(-1) if dim is None else at_least_1d(input)
     axis = axis_of(dim or 0, source.ndim)
-    tracked = input.requires_grad
-    wanted: dict[str, Any] = {  # each costs time, the first most
-        "return_index": tracked,
+    # With AVX-512, np.sort can leave float16 out of order.
+    entries = source._array.astype(np.float32) if source.dtype is float16 else source._array
+    wanted: dict[str, Any] = {
+        "return_index": input.requires_grad,
         "return_inverse": return_inverse,
-        "return_counts": return_counts,
+        "return_counts": True,  # without which NumPy hashes, and is slow on many distinct entries
     }
-    found = np.unique(source._array, **wanted, axis=None if dim is None else axis, equal_nan=False)
-    results = [wrap(array.copy()) for array in (found if any(wanted.values()) else [found])]
-    if tracked:
-        results[:2] = [along(source, axis, results[1]._array)]
+    found = np.unique(entries, **wanted, axis=None if dim is None else axis, equal_nan=False)
+    if input.requires_grad:
+        results = [along(source, axis, found[1])]
+    else:
+        results = [wrap(found[0].astype(source._array.dtype))]
     if return_inverse:
-        results[1] = results[1].reshape(input.shape if dim is None else -1)
+        results.append(wrap(found[-2].reshape(input.shape if dim is None else -1).copy()))
+    if return_counts:
+        results.append(wrap(found[-1]))
     return tuple(results) if len(results) > 1 else results[0]
 
 
@@ -112,9 +117,10 @@ def count_nonzero(input: Tensor, dim: Dims = None) -> Tensor:
     return input.bool().sum(dim)
 
 
+@common_keywords
 def bincount(input: Tensor, weights: Tensor | None = None, minlength: int = 0) -> Tensor:
     """How often each of 0, 1, 2, ... occurs in a vector, or the sum of its weights."""
-    bins = input._array
+    bins, minlength = input._array, integer("minlength", minlength)
     if bins.ndim != 1 or bins.dtype.kind not in "iu" or bins.min(initial=0) < 0 or minlength < 0:
         raise RuntimeError(
             f"bincount got {input.dtype} of shape {bins.shape} and minlength={minlength}, but "

@@ -8,6 +8,7 @@ from tinygrad_bp.engine import Op
 from tinygrad_bp.ops import statistics as ops
 from tinygrad_bp.value import dtypes
 from tinygrad_bp.value.apply import apply
+from tinygrad_bp.value.functions.gathering import at_least_1d
 from tinygrad_bp.value.functions.keywords import common_keywords
 from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.size import Dims, axes_of, axis_of
@@ -99,11 +100,12 @@ def prod(
     """The product along `dim`, or of everything. Integers and bools multiply as int64."""
     factors = _terms(input, dtype)
     if dim is None:
-        result = apply(ops.prod, factors.reshape(-1))
+        result = apply(ops.prod, factors.reshape(-1), axis=(0,), keepdims=False)
         return result.reshape([1] * input.ndim) if keepdim else result
     axis = axis_of(dim, input.ndim)
-    result = apply(ops.prod, factors.movedim(axis, -1) if input.ndim else factors.reshape(1))
-    return named(result.unsqueeze(axis) if keepdim and input.ndim else result, "ProdBackward1")
+    keepdim = keepdim and input.ndim > 0
+    result = apply(ops.prod, at_least_1d(factors), axis=(axis,), keepdims=keepdim)
+    return named(result, "ProdBackward1")
 
 
 @common_keywords
@@ -126,8 +128,4 @@ def _terms(input: Tensor, dtype: Any) -> Tensor:
 
 def _running(op: Op, input: Tensor, dim: int) -> Tensor:
     axis = axis_of(dim, input.ndim)
-    if input.ndim == 0:
-        return input.clone()
-    if axis == input.ndim - 1:
-        return apply(op, input)
-    return apply(op, input.transpose(axis, -1)).transpose(axis, -1).contiguous()
+    return apply(op, input, axis=axis) if input.ndim else input.clone()
