@@ -13,7 +13,7 @@ def lacks(owner: str) -> Callable[[str], NoReturn]:
         if not name.startswith("_"):
             message += (
                 ". If PyTorch has it, it is not among the names that tinygrad_bp offers; "
-                "docs/pytorch-names.md lists them."
+                "docs/pytorch-names.md lists them"
             )
         raise AttributeError(message)
 

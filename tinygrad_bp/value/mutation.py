@@ -71,10 +71,10 @@ def assign(target: Tensor, index: indexing.Index, values: Any) -> Tensor:
         ) from None
     target._version.touch()
     if mode.recording and target.is_floating_point():
-        target, index = _in_source(target, index)
-        node = _assignment(target, index, values)
+        written, index = _in_source(target, index)
+        node = _assignment(written, index, values)
         if node is not None:
-            _reroute(target, node)
+            _reroute(written, node)
     return target
 
 
