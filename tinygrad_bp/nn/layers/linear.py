@@ -83,7 +83,8 @@ class Linear(Affine):
                 f"needs a last dimension of {weight_shape[-1]}. {self._shape_fix(shape)}"
             )
         if isinstance(input, Tensor) and input.dtype != self.weight.dtype:
-            fix = f"Convert the input with x{conversion(self.weight)}"
+            to_ours = conversion(self.weight)
+            fix = f"Convert the input with x{to_ours} (a NumPy array with tensor(x){to_ours})"
             if input.is_floating_point():
                 fix += f", or the model with model{conversion(input)}"
             return (
