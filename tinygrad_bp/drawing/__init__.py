@@ -11,6 +11,7 @@ text.py      numbers and formulas as short plain text
 boxes.py     the look of one value: panels, colours and escaping
 dot.py       the boxes in their clusters, and the arrows between them
 picture.py   a Digraph that renders without a system Graphviz
+families.py  kinds of op, for `draw_network` and the checker
 streams.py   random streams, put back after `draw_network` or `check` has run the user's code
 
 `explain` starts in derivation.py, `draw_network` in network.py, and `step_through` in page/.

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tinygrad_bp.compiler.switch import uncompiled
+from tinygrad_bp.drawing.families import CHANGING_NO_NUMBER, PRODUCTS
 from tinygrad_bp.drawing.streams import Streams
 from tinygrad_bp.engine import Node, ancestors, backpropagate, clock, enable_grad, no_grad
 from tinygrad_bp.nn.layers.linear import Linear
@@ -18,9 +19,6 @@ from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor, Value
 from tinygrad_bp.value.creation import as_tensor
 from tinygrad_bp.value.gradients import node_of
-
-_PRODUCTS = {"matmul", "linear", "convolution", "conv_transpose"}
-_CHANGE_NO_NUMBER = {"reshape", "permute", "cast", "copy", "broadcast"}
 
 
 @dataclass
@@ -142,7 +140,7 @@ class _Watcher:
         names = [
             next((name for span, name in self._spans if node.order in span), node.op.name)
             for node in nodes
-            if node.op and node.op.name not in _CHANGE_NO_NUMBER
+            if node.op and node.op.name not in CHANGING_NO_NUMBER
         ]
         return ", ".join(dict.fromkeys(names))
 
@@ -193,7 +191,7 @@ def _stretch(start: _Seen, end: _Seen, place: str, on_path: set[Node | None]) ->
     if sources - set(nodes) != {start.node}:
         raise _no_mlp(f"a branch or a skip connection goes around {place}")
     for node in nodes:
-        if node.op and node.op.name in _PRODUCTS:
+        if node.op and node.op.name in PRODUCTS:
             raise _no_mlp(f"{node} follows {place}, outside any call of a Linear layer")
     if start.numbers.size != end.numbers.size:
         raise _no_mlp(f"the {start.numbers.size} numbers of {place} become {end.numbers.size}")

@@ -12,10 +12,8 @@ import numpy as np
 from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.checking.recording import Recording
 from tinygrad_bp.checking.tracing import Call
+from tinygrad_bp.drawing.families import PRODUCTS, REARRANGING
 from tinygrad_bp.engine import Node
-
-REARRANGING = {"reshape", "permute", "index", "cast", "copy", "broadcast"}
-PRODUCTS = {"matmul", "linear", "convolution", "conv_transpose"}
 
 Gradients = Callable[[Node], Array]
 

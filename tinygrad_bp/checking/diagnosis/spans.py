@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from tinygrad_bp.checking.diagnosis.graph import PRODUCTS, Graph, Step, op_name
+from tinygrad_bp.checking.diagnosis.graph import Graph, Step, op_name
 from tinygrad_bp.checking.inputs import Array
+from tinygrad_bp.drawing.families import PRODUCTS
 from tinygrad_bp.engine import Node, backpropagate
 
 _LONGEST = 24  # nodes in one spelling

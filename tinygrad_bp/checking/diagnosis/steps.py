@@ -12,17 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.checking.diagnosis.graph import (
-    PRODUCTS,
-    REARRANGING,
-    Gradients,
-    Graph,
-    Step,
-    op_name,
-)
+from tinygrad_bp.checking.diagnosis.graph import Gradients, Graph, Step, op_name
 from tinygrad_bp.checking.diagnosis.spans import Span, find_spans
 from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.checking.recording import Recording
+from tinygrad_bp.drawing.families import PRODUCTS, REARRANGING
 from tinygrad_bp.engine import Node, unbroadcast
 
 _SUMS = ("add", "sub")
