@@ -1,25 +1,30 @@
-"""Time the checker and the drawings on inputs that grow tenfold, and print a Markdown table.
+"""Time the checker, the drawings and the exercises on inputs that grow tenfold.
 
-Run `python -m benchmarks.tools [PATTERN]`. A time is the least CPU time of a few runs on one
-thread, and memory is the peak that Python and NumPy allocate in one more. Pictures are rendered
-as SVG.
+Run `python -m benchmarks.tools [PATTERN]`. It prints a Markdown table. A time is the least CPU time
+of a few runs on one thread, and memory is the peak that Python and NumPy allocate in one more.
+Pictures are rendered as SVG. Each case is a function of a size, which prepares work and returns it.
 """
 
 import argparse
+import io
 import re
 import tempfile
 import time
 import timeit
 import tracemalloc
+from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 import torch
+from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 import tinygrad_bp as tb
-from tinygrad_bp import nn
+from tinygrad_bp import exercises, nn
+from tinygrad_bp.exercises.exercise import load_course
+from tinygrad_bp.training.history import History
 
 
 def numpy_mlp(depth=3, width=8, batch=8):
@@ -49,6 +54,7 @@ def numpy_mlp(depth=3, width=8, batch=8):
 
 
 def check_by_hand(mistaken, **sizes):
+    """Gradients by hand, of NumPy code."""
     loss, weights, gradients = numpy_mlp(**sizes)
     return lambda: tb.check(loss, (weights,), (gradients(weights, mistaken),))
 
@@ -81,6 +87,7 @@ def mlp(depth=2, width=8):
 
 
 def check_module(batch=16, **sizes):
+    """Autodiff itself, by finite differences alone."""
     model = mlp(**sizes)
     x = tb.randn(batch, model[0].in_features)
     return lambda: tb.check(lambda: model(x).square().mean(), model)
@@ -92,6 +99,7 @@ def gradcheck(lib, entries):
 
 
 def scalar_graph(samples):
+    """Like each graph here: a loss after backward(), and names for what is in it."""
     w, b = tb.Value(0.3, label="w"), tb.Value(0.1, label="b")
     loss = sum(((w * x + b).tanh() - 1) ** 2 for x in np.linspace(-1, 1, samples).tolist())
     loss.backward()
@@ -139,6 +147,30 @@ def draw_network(**sizes):
     return lambda: tb.draw_network(model, tb.ones(model[0].in_features)).pipe(format="svg")
 
 
+def plot(epochs):
+    history = History()
+    for loss in np.random.default_rng(0).uniform(1, 2, epochs) / np.arange(1, epochs + 1):
+        history.record(loss, 1.1 * loss, lr=0.1)
+    return lambda: history.plot(Figure().subplots()).figure.savefig(io.BytesIO(), format="svg")
+
+
+def start_course():
+    """Write the ladder with its diagrams into a folder, and mark every file there."""
+    with tempfile.TemporaryDirectory() as folder:
+        exercises.init(folder)
+        exercises.list(folder=folder)
+
+
+def mark(spoil):
+    """Mark the model answer to each exercise, with its numbers passed through `spoil`."""
+    for exercise in load_course():
+
+        def backward(*inputs, solution=exercise.solution):
+            return {name: spoil(value) for name, value in solution(*inputs).items()}
+
+        exercises.check(exercise.name, backward)
+
+
 WIDTHS = (32, 100, 316)  # ten times the weights
 # By name: what makes the work, the argument that grows, and its values.
 CASES = {
@@ -153,7 +185,8 @@ CASES = {
     "check_step": (check_step, "width", WIDTHS),
     "gradcheck": (partial(gradcheck, tb), "entries", (10, 100, 1000)),
     "PyTorch's gradcheck": (partial(gradcheck, torch), "entries", (10, 100, 1000)),
-    "draw_network": (draw_network, "depth", (2, 20, 200)),
+    "History.plot": (plot, "epochs", (1000, 10000, 100000)),
+    "draw_network": (draw_network, "depth", (1, 10, 100)),
     "draw_network, wide": (draw_network, "width", (100, 316, 1000)),
 }
 for tool in (draw, explain, step_through):
@@ -164,15 +197,27 @@ for tool in (draw, explain, step_through):
         f"{tool.__name__}, a GRU": (partial(tool, recurrent_graph), "steps", (10, 100, 1000)),
     }
 
+# These have one size: the whole ladder.
+LADDER = {
+    "learn init and list": start_course,
+    "learn check, each right": partial(mark, np.positive),
+    "learn check, each wrong": partial(mark, np.negative),
+}
+
 
 def cost(work, rounds: int) -> str:
     """The time and the memory of a piece of work."""
-    seconds = min(timeit.repeat(work, timer=time.process_time, repeat=rounds, number=1))
-    tracemalloc.start()
-    work()
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
+    with redirect_stdout(io.StringIO()):
+        seconds = min(timeit.repeat(work, timer=time.process_time, repeat=rounds, number=1))
+        tracemalloc.start()
+        work()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
     return f"{seconds * 1e3:,.0f} ms, {peak / 1e6:.1f} MB"
+
+
+def print_row(name: str, grows: str, small: str, larger: str = "", largest: str = "") -> None:
+    print(f"| {name} | {grows} | {small} | {larger} | {largest} |", flush=True)
 
 
 def main() -> None:
@@ -184,13 +229,15 @@ def main() -> None:
     torch.set_num_threads(1)
     threadpool_limits(1)
 
+    is_chosen = re.compile(arguments.pattern).search
     print("| Case | What grows | Small | 10 times | 100 times |\n|---|---|--:|--:|--:|")
-    for name in filter(re.compile(arguments.pattern).search, CASES):
+    for name in filter(is_chosen, CASES):
         make, argument, sizes = CASES[name]
         tb.manual_seed(0)
         costs = [cost(make(**{argument: size}), arguments.rounds) for size in sizes]
-        cells = [name, f"{argument} {sizes[0]:,} to {sizes[-1]:,}", *costs, ""][:5]
-        print(f"| {' | '.join(cells)} |", flush=True)
+        print_row(name, f"{argument} {sizes[0]:,} to {sizes[-1]:,}", *costs)
+    for name in filter(is_chosen, LADDER):
+        print_row(name, "", cost(LADDER[name], arguments.rounds))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Make every picture of the README and the manual.
 
-Run `python -m docs.pictures.make` from the project's root.
+Run `python -m docs.pictures.make` from the project's root. Boxes are sized for the fonts that are
+installed, so have Helvetica, Arial or Liberation Sans, whose letters are equally wide.
 """
 
 from pathlib import Path

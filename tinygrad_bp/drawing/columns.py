@@ -46,12 +46,7 @@ def to_picture(sample: Pass, max_units: int) -> Picture:
     """The inputs on the left, the outputs on the right, and a key below."""
     picture = Picture(
         engine="neato",
-        graph_attr={
-            "layout": "neato",
-            "inputscale": "72",
-            "outputorder": "edgesfirst",
-            "pad": "0.2",
-        },
+        graph_attr={"layout": "nop", "outputorder": "edgesfirst", "pad": "0.2"},
         node_attr={"shape": "plain", "fontname": FONT, "fontsize": "13", "fontcolor": INK},
         edge_attr={"dir": "none", "tailport": "e", "headport": "w"},
     )

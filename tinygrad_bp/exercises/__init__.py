@@ -6,6 +6,7 @@ marking.py   what a learner's answers are worth
 stubs.py     the learner's file
 pictures.py  the diagram and the worked key
 attempts.py  running the learner's code
+edits.py     what a learner has changed in the forward code
 workbook.py  the learner's folder
 learn.py     the learner's commands, which commands.py puts on the command line
 ladder/      the built-in course
