@@ -71,6 +71,7 @@ def fit(*args, **options):
 # The line, and then the words that its error must have.
 REFUSED = [
     # Shapes
+    ("x.max((0, 1))", "one integer", "amax"),
     ("model(tb.ones(8, 6))", "Sequential.0 (Linear)", "(8, 6)", "Linear(6, 5)"),
     ("Net(model, nn.Linear(6, 3))(x)", "Net.fc (Linear)", "(8, 3)", "Linear(3, 3)"),
     ("Net(model, nn.ReLU())(x.T)", "Net.act.0 (Linear)", "(4, 8)", "x.T"),
@@ -233,6 +234,7 @@ FORGIVEN = [
     ("model(X)", "out"),
     ("model(X.tolist())", "out"),
     ("model(pd.DataFrame(X))", "out"),
+    ("(pd.Series([1.0, 2, 3]) - w).float()", "tb.tensor([1.0, 2, 3]) - w"),
     ("model(x[0])", "out[0]"),
     ("model(pd.DataFrame(X).iloc[0])", "out[0]"),
     ("ce(out, pd.Series(y.tolist(), index=range(8, 0, -1)))", "ce(out, y)"),

@@ -77,7 +77,7 @@ def test_empty_input(layer, shape):
     ("layer", "x", "message"),
     [
         (nn.LayerNorm(4), tb.ones(4, 3), r"normalized_shape=\(4,\).*\(4, 3\)"),
-        (nn.LayerNorm(3), tb.ones(4, 3).double(), r"float64.*float32.*x\.to"),
+        (nn.LayerNorm(3), tb.ones(4, 3).double(), r"float64.*float32.*x\.float"),
         (nn.RMSNorm(3), tb.ones(4, 3).long(), r"x\.float\(\)"),
         (nn.BatchNorm1d(4), tb.ones(2, 3, 4), r"3 channels.*\(4,\).*transpose"),
         (nn.BatchNorm2d(3), tb.ones(3, 4, 4), r"\(N, C, H, W\).*unsqueeze"),

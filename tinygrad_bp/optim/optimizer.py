@@ -42,7 +42,10 @@ class Optimizer:
         self.param_groups: list[Group] = []
         given = _in_order(params)
         if not given:
-            raise ValueError("the optimizer got an empty parameter list")
+            raise ValueError(
+                "the optimizer got an empty parameter list. Make the layers in __init__, as in "
+                "self.fc = nn.Linear(...), and call model.parameters() anew for each use."
+            )
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
 
@@ -80,6 +83,11 @@ class Optimizer:
 
     def step(self, closure: Callable[[], Any] | None = None) -> Any:
         """Update each parameter that has a gradient. A `closure` first recomputes the loss."""
+        if closure is not None and not callable(closure):
+            raise TypeError(
+                f"step takes nothing, or a function, but got {type(closure).__name__}. Write "
+                "loss.backward() and then optimizer.step()."
+            )
         loss = None if closure is None else enable_grad()(closure)()
         for group in self.param_groups:
             slots = []
@@ -190,6 +198,8 @@ def as_float(setting: Any) -> float:
 def require_not_negative(group: Group, *names: str) -> None:
     """Refuse a setting below 0, or NaN."""
     for name in names:
+        if isinstance(group[name], str):  # as a file of settings often gives it
+            raise TypeError(f"{name} must be a number, not the text {group[name]!r}. Use float().")
         if not group[name] >= 0:
             raise ValueError(f"{name} must be 0 or more, not {group[name]}")
 

@@ -13,6 +13,8 @@ from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.functions.arithmetic import where
 from tinygrad_bp.value.grad_fn import named
 
+_ONE_SCORE = "For a single score that says yes or no, use BCEWithLogitsLoss."
+
 
 def cross_entropy(
     input: Any,
@@ -39,8 +41,18 @@ def cross_entropy(
 
     if not 0 <= label_smoothing <= 1:
         raise RuntimeError(f"label_smoothing must be from 0 to 1, not {label_smoothing}")
+    if not scores.is_floating_point():
+        raise RuntimeError(
+            f"cross_entropy got scores of {scores.dtype}, but needs floats. Pass the model's raw "
+            "scores first, with no argmax, and the labels second."
+        )
     log_probabilities = scores.log_softmax(_class_axis(scores))
     if target.is_floating_point() and target.shape == scores.shape:
+        if scores.shape[1:] == (1,):
+            raise ValueError(
+                f"cross_entropy got scores of shape {tuple(scores.shape)}. With one class, the "
+                f"loss would always be 0. {_ONE_SCORE}"
+            )
         return _against_probabilities(log_probabilities, target, weight, reduction, label_smoothing)
     return _against_labels(
         "cross_entropy", log_probabilities, target, weight, ignore_index, reduction, label_smoothing
@@ -144,8 +156,7 @@ def _checked_labels(
     if target.shape != tuple(shape):
         raise ValueError(
             f"{loss} got scores of shape {tuple(scores.shape)}, so it expects class numbers of "
-            f"shape {tuple(shape)}, not {tuple(target.shape)}. A column needs .squeeze(1), and "
-            "one-hot rows .argmax(1)."
+            f"shape {tuple(shape)}, not {tuple(target.shape)}. {_shape_fix(scores, target)}"
         )
     if target._array.dtype.kind not in "iu":
         raise RuntimeError(
@@ -157,9 +168,16 @@ def _checked_labels(
     if not all_below(labels, classes):
         raise IndexError(
             f"{loss} got the label {first_outside(labels, classes)}, which is out of bounds: with "
-            f"{classes} scores for each sample, the classes are 0 to {classes - 1}"
+            f"{classes} scores for each sample, the classes are 0 to {classes - 1}. "
+            + (_ONE_SCORE if classes == 1 else "Number them from 0, and give each one an output.")
         )
     return labels, counts
+
+
+def _shape_fix(scores: Tensor, target: Tensor) -> str:
+    if scores.ndim > 1 and target.shape[:1] != scores.shape[:1]:
+        return "Give one label for each sample of the batch."
+    return "A column needs .squeeze(1), and one-hot rows .argmax(1)."
 
 
 __all__ = ["cross_entropy", "nll_loss"]

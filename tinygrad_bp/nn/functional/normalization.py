@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_bp.nn.failures import conversion
 from tinygrad_bp.ops import normalization as ops
 from tinygrad_bp.ops.rows import Axes
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import MIXING_ALLOWED, QUIET, apply, wrap
+from tinygrad_bp.value.apply import MIXING_ALLOWED, QUIET, apply
 from tinygrad_bp.value.grad_fn import named
 from tinygrad_bp.value.size import integers_from
 
@@ -123,7 +124,8 @@ def _track(
         (_, batch_mean, spread), _ = result._node.options["kept"]
     n = x.numel() // len(mean)
     for running, latest in (mean, batch_mean), (variance, spread * (n / (n - 1))):
-        running.detach().copy_(wrap((1 - momentum) * running._array + momentum * latest.ravel()))
+        running._array[...] = (1 - momentum) * running._array + momentum * latest.ravel()
+        running._version.touch()
 
 
 def _widened(input: Tensor, *parameters: Tensor | None) -> list[Any]:
@@ -186,7 +188,8 @@ def _channels(name: str, input: Tensor, **per_channel: Tensor | None) -> int:
 
 def _check_floats(name: str, input: Tensor, others: dict[str, Tensor | None]) -> None:
     if not isinstance(input, Tensor):
-        raise TypeError(f"{name} takes a Tensor, but got {type(input).__name__}. Write tensor(x).")
+        kind = type(input).__name__
+        raise TypeError(f"{name} takes a Tensor, but got {kind}. Write tensor(x).float().")
     dtype = input._array.dtype
     if dtype.kind != "f":
         raise RuntimeError(f"{name} takes floats, but got {dtype}. Convert them with x.float().")
@@ -196,8 +199,8 @@ def _check_floats(name: str, input: Tensor, others: dict[str, Tensor | None]) ->
         if tensor is not None and tensor._array.dtype != dtype:
             raise RuntimeError(
                 f"{name} got an input of dtype {input.dtype}, but a {role} of {tensor.dtype}. "
-                f"Convert the input with x.to({tensor.dtype}), or the model with "
-                f"model.to({input.dtype})."
+                f"Convert the input with x{conversion(tensor)}, or the model with "
+                f"model{conversion(input)}."
             )
 
 

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from tinygrad_bp.nn.functional.reduction import chosen_reduction, paired, reduced
+from tinygrad_bp.nn.functional.reduction import chosen_reduction, paired, reduced, reshaping
 from tinygrad_bp.ops import binary_losses
 from tinygrad_bp.value import Tensor
 from tinygrad_bp.value.apply import apply
@@ -85,7 +85,7 @@ def _same_shape(loss: str, input: Any, target: Any) -> tuple[Tensor, Tensor]:
         shape = tuple(prediction.shape)
         raise ValueError(
             f"{loss} got a prediction of shape {shape} and a target of shape "
-            f"{tuple(target.shape)}, which must be the same. Use target.reshape{shape}."
+            f"{tuple(target.shape)}, which must be the same. Use {reshaping(shape)}."
         )
     return prediction, target
 

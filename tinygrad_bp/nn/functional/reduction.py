@@ -28,11 +28,17 @@ def _check_stretch(loss: str, shape: tuple[int, ...], target_shape: tuple[int, .
         fits = False
     if not fits:
         same_count = np.prod(shape) == np.prod(target_shape)
-        fix = f"target.reshape{shape}" if same_count else "a target of the prediction's shape"
+        fix = reshaping(shape) if same_count else "a target of the prediction's shape"
         raise RuntimeError(
             f"{loss} got a prediction of shape {shape} and a target of shape {target_shape}, "
             f"whose entries do not pair up one to one. Use {fix}."
         )
+
+
+def reshaping(shape: tuple[int, ...]) -> str:
+    """The call that gives a target this shape, whatever the size of the batch."""
+    lengths = [-1, *shape[1:]] if shape else [()]
+    return f"target.reshape({', '.join(map(str, lengths))})"
 
 
 def chosen_reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:

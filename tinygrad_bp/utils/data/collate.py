@@ -77,5 +77,6 @@ def _require_alike(aspect: str, found: set[Any]) -> None:
         one, other = sorted(found)[:2]
         raise RuntimeError(
             f"the samples in a batch have different {aspect}, such as {one} and {other}. "
-            "Pad them to be alike, in __getitem__ or in a collate_fn."
+            "Pad them to be alike, in __getitem__ or in a collate_fn. If they are all the "
+            "inputs and all the targets, give the loader TensorDataset(inputs, targets)."
         )

@@ -67,6 +67,21 @@ class DataLoader(Generic[T_co]):
                 f"DataLoader needs a dataset that can be indexed, not a {type(dataset).__name__}. "
                 "Pass list(dataset), or write an IterableDataset."
             )
+        elif hasattr(dataset, "iloc") and dataset.ndim == 2:
+            raise TypeError(
+                "indexing a DataFrame gives its columns, and DataLoader needs samples. Pass "
+                "TensorDataset(tensor(inputs).float(), tensor(targets))."
+            )
+        elif sampler is None and batch_sampler is None and not hasattr(dataset, "__len__"):
+            raise TypeError(
+                f"DataLoader cannot count the samples of {type(dataset).__name__}. Define its "
+                "__len__(self), or pass a sampler."
+            )
+        if getattr(batch_size, "ndim", 0):
+            raise TypeError(
+                "DataLoader takes one dataset and then a batch size. For inputs and targets, "
+                "write DataLoader(TensorDataset(inputs, targets), batch_size=32)."
+            )
         if shuffle and sampler is not None:
             raise ValueError("sampler and shuffle both set the order; give only one")
         if batch_sampler is not None and (batch_size != 1 or ordered or drop_last):

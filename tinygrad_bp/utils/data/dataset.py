@@ -43,7 +43,7 @@ class TensorDataset(Dataset[tuple[Tensor, ...]]):
                 refuse_pytorch(tensor)
                 raise TypeError(
                     f"TensorDataset takes tensors, not {type(tensor).__name__}. "
-                    "Write TensorDataset(tensor(inputs), tensor(targets))."
+                    "Write TensorDataset(tensor(inputs).float(), tensor(targets))."
                 )
         shapes = [tuple(tensor.shape) for tensor in tensors]
         if not all(shapes) or len({shape[0] for shape in shapes}) != 1:
