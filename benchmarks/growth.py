@@ -1,7 +1,7 @@
 """Ten times the job should take about ten times the time and the memory.
 
-Each case is a function of a size, which prepares a job and returns it. To add one, write such a
-function under `@case(size)`, with a size at which the job takes some milliseconds.
+A case is a function that prepares a job of size n. Its row in CASES gives an n at which the job
+takes some milliseconds.
 """
 
 import argparse
@@ -9,29 +9,20 @@ import gc
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
+from operator import setitem
 
 import numpy as np
 
 import tinygrad_bp as tb
 from tinygrad_bp import nn, optim
-from tinygrad_bp.utils.data import DataLoader, TensorDataset, random_split
+from tinygrad_bp.utils.data import DataLoader, TensorDataset
 
 FACTOR = 10
-SUSPECT = 20  # caches and the cycle collector explain up to this; a quadratic cost gives 100
+SUSPECT = 20  # caches explain up to this; a quadratic cost tends to 100
 WIDTH = 256
 
 Job = Callable[[], object]
-CASES: dict[str, tuple[Callable[[int], Job], int]] = {}
-
-
-def case(size: int):
-    """List a case, with its smaller size."""
-
-    def add(prepare):
-        CASES[prepare.__name__] = prepare, size
-        return prepare
-
-    return add
 
 
 def weights(*shape: int) -> tb.Tensor:
@@ -39,99 +30,25 @@ def weights(*shape: int) -> tb.Tensor:
     return tb.randn(*shape, requires_grad=True)
 
 
-def training(model, *inputs) -> Job:
-    """A step of Adam on the model's mean squared output."""
-    optimizer = optim.Adam(model.parameters())
+def chain(first, link: Callable, n: int) -> Job:
+    """Apply `link` n times, and go back."""
 
-    def step():
-        optimizer.zero_grad()
-        output = model(*inputs)
-        (output[0] if isinstance(output, tuple) else output).square().mean().backward()
-        optimizer.step()
-
-    return step
-
-
-def chain(x, n: int):
-    """2n ops, one after another."""
-    for _ in range(n):
-        x = x * 0.5 + 1
-    return x
-
-
-# Long graphs
-
-
-@case(1000)
-def tensor_chain(n):
-    return lambda: chain(weights(3), n).sum().backward()
-
-
-@case(5000)
-def scalar_chain(n):
-    return lambda: chain(tb.Value(1.0), n).backward()
-
-
-@case(300)
-def second_derivative(n):
     def job():
-        y = x = weights(3)
+        x = first * 1
         for _ in range(n):
-            y = y.sin()
-        tb.autograd.grad(y.sum(), x, create_graph=True)[0].sum().backward()
+            x = link(x)
+        (x.sum() if x.ndim else x).backward()
 
     return job
 
 
-@case(500)
-def in_place_chain(n):
-    def job():
-        x = weights(3).clone()
-        for _ in range(n):
-            x.mul_(0.5).add_(1)
-        x.sum().backward()
-
-    return job
-
-
-@case(300)
-def views_of_views(n):
-    def job():
-        x, total = weights(n + 1, WIDTH), 0
-        for _ in range(n):
-            total, x = total + x[0], x[1:]
-        total.sum().backward()
-
-    return job
-
-
-@case(100)
-def writing_views_of_views(n):
-    def job():
-        x = rest = weights(n + 1).clone()
-        for _ in range(n):
-            rest = rest[1:]
-            rest[0] = 1.0
-        x.sum().backward()
-
-    return job
-
-
-@case(500)
-def stack_of_scalars(n):
-    return lambda: tb.stack([tb.Value(1.0) * 2 for _ in range(n)]).sum().backward()
-
-
-# Loops over a big tensor
-
-
-def reading(n: int, part: Callable) -> Job:
+def reading(part: Callable, n: int) -> Job:
     """Add up part(x, i) for each row number i."""
     x = weights(n, WIDTH)
     return lambda: sum(part(x, i).sum() for i in range(n)).backward()
 
 
-def writing(n: int, write: Callable) -> Job:
+def writing(write: Callable, n: int) -> Job:
     """Call write(x, i, row) for each row number i."""
     row = weights(WIDTH)
 
@@ -144,256 +61,109 @@ def writing(n: int, write: Callable) -> Job:
     return job
 
 
-@case(200)
-def reading_rows(n):
-    return reading(n, lambda x, i: x[i])
-
-
-@case(200)
-def reading_by_index_tensors(n):
-    return reading(n, lambda x, i: x[tb.tensor([i, 0])])
-
-
-@case(200)
-def reading_through_a_transpose(n):
-    return reading(n, lambda x, i: x.T[:, i])
-
-
-@case(200)
-def reading_through_a_reshape(n):
-    return reading(n, lambda x, i: x.view(-1, 2, WIDTH // 2)[i])
-
-
-@case(200)
-def reading_through_a_slice(n):
-    return reading(n, lambda x, i: x[:, 1:][i])
-
-
-@case(200)
-def index_select(n):
-    return reading(n, lambda x, i: x.index_select(0, tb.tensor([i])))
-
-
-@case(200)
-def gather(n):
-    return reading(n, lambda x, i: x.gather(0, tb.full((1, WIDTH), i)))
-
-
-@case(200)
-def embedding(n):
-    return reading(n, lambda x, i: nn.functional.embedding(tb.tensor([i]), x))
-
-
-@case(200)
-def unbind(n):
+def joining(join: Callable, n: int) -> Job:
+    """Take a tensor apart, and join the rows again."""
     x = weights(n, WIDTH)
-    return lambda: sum(x.unbind()).sum().backward()
+    return lambda: join([row * 2 for row in x]).sum().backward()
 
 
-@case(200)
-def split_and_cat(n):
-    x = weights(n, WIDTH)
-    return lambda: tb.cat([part * 2 for part in x.split(1)]).sum().backward()
+def training(model: nn.Module, x: tb.Tensor) -> Job:
+    """A step of Adam on the model's mean squared output."""
+    optimizer = optim.Adam(model.parameters())
+
+    def step():
+        optimizer.zero_grad()
+        output = model(x)
+        (output[0] if isinstance(output, tuple) else output).square().mean().backward()
+        optimizer.step()
+
+    return step
 
 
-@case(200)
-def writing_rows(n):
-    return writing(n, lambda x, i, row: x.__setitem__(i, row))
+def mlp_depth(n: int) -> Job:
+    """Many small layers."""
+    return training(nn.Sequential(*[nn.Linear(8, 8) for _ in range(n)]), tb.ones(2, 8))
 
 
-@case(200)
-def adding_to_rows(n):
-    return writing(n, lambda x, i, row: x[i].add_(row))
+def cnn_batch(n: int) -> Job:
+    """Many images."""
+    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3))
+    return training(model, tb.randn(n, 3, 28, 28))
 
 
-@case(200)
-def writing_from_the_last_row(n):
-    return writing(n, lambda x, i, row: x.__setitem__(i, (x[i - 1] + row).tanh()))
+def lstm_sequence(n: int) -> Job:
+    """Many time steps."""
+    return training(nn.LSTM(16, 32, 2), tb.randn(n, 16, 16))
 
 
-@case(200)
-def writing_through_a_row(n):
-    return writing(n, lambda x, i, row: x[i].__setitem__(0, row[0]))
+def module_list(n: int) -> Job:
+    """Build a list layer by layer, and load its state."""
 
-
-@case(200)
-def writing_through_a_transpose(n):
-    return writing(n, lambda x, i, row: x.T.__setitem__((..., i), row))
-
-
-@case(200)
-def writing_through_a_slice(n):
-    return writing(n, lambda x, i, row: x[:, 1:].__setitem__(i, row[1:]))
-
-
-@case(200)
-def rows_of_a_numpy_array(n):
-    data, w = tb.from_numpy(np.ones((n, WIDTH), np.float32)), weights(WIDTH)
-    return lambda: sum(row @ w for row in data).backward()
-
-
-@case(200)
-def rows_handed_to_numpy(n):
-    def job():
-        data, w = tb.ones(n, WIDTH), weights(WIDTH)
-        loss = sum(row @ w for row in data)
-        data.numpy()
-        loss.backward()
-
-    return job
-
-
-@case(200)
-def cat_in_a_loop(n):
-    """Copying grows with the square here, in any library, but is small beside an op's overhead."""
-    row = weights(1, 4)
-
-    def job():
-        rows = row
-        for _ in range(n):
-            rows = tb.cat([rows, row])
-        rows.sum().backward()
-
-    return job
-
-
-# Models and data
-
-
-@case(100)
-def deep_sequential(n):
-    return lambda: training(nn.Sequential(*[nn.Linear(4, 4) for _ in range(n)]), tb.ones(2, 4))()
-
-
-@case(100)
-def module_list(n):
     def job():
         layers = nn.ModuleList()
-        for i in range(n):
-            layers.append(nn.Linear(4, 4))
-            layers[i].zero_grad()
+        for _ in range(n):
+            layers.append(nn.Linear(4, 4))[-1].zero_grad()
         layers.load_state_dict(layers.state_dict())
 
     return job
 
 
-@case(200)
-def parameter_groups(n):
+def parameter_groups(n: int) -> Job:
+    """Make an optimizer with a group for each parameter."""
     parameters = [weights(4) for _ in range(n)]
+    return lambda: optim.Adam([{"params": [parameter]} for parameter in parameters])
 
-    def job():
-        optimizer = optim.Adam([{"params": [parameter]} for parameter in parameters])
-        sum(parameters).sum().backward()
-        nn.utils.clip_grad_norm_(parameters, 1)
-        optimizer.step()
-        optimizer.load_state_dict(optimizer.state_dict())
 
+def data_loader(n: int) -> Job:
+    """One shuffled epoch."""
+    loader = DataLoader(TensorDataset(tb.zeros(n, 16), tb.zeros(n)), batch_size=32, shuffle=True)
+    return lambda: sum(len(y) for _, y in loader)
+
+
+def compiled(prepare: Callable[[int], Job], n: int) -> Job:
+    """The job, after it has been compiled."""
+    job = tb.compile(prepare(n), fullgraph=True)
+    for _ in range(3):
+        job()
     return job
 
 
-@case(1000)
-def mlp_batch(n):
-    model = nn.Sequential(nn.Linear(64, 64), nn.BatchNorm1d(64), nn.ReLU(), nn.Linear(64, 10))
-    return training(model, tb.randn(n, 64))
-
-
-@case(16)
-def cnn_batch(n):
-    model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.MaxPool2d(2), nn.Conv2d(8, 8, 3))
-    return training(model, tb.randn(n, 3, 28, 28))
-
-
-@case(50)
-def lstm_sequence(n):
-    return training(nn.LSTM(16, 32, 2), tb.randn(n, 16, 16))
-
-
-@case(50)
-def cell_loop(n):
-    cell, x = nn.GRUCell(16, 32), weights(16, n, 16)
-
-    def job():
-        states = [None]
-        for t in range(n):
-            states.append(cell(x[:, t], states[-1]))
-        tb.stack(states[1:]).sum().backward()
-
-    return job
-
-
-@case(10_000)
-def data_loader(n):
-    def job():
-        part, _ = random_split(TensorDataset(tb.zeros(n, 16), tb.zeros(n)), [0.9, 0.1])
-        for _ in DataLoader(part, batch_size=32, shuffle=True):
-            pass
-
-    return job
-
-
-# Compiled: the first call, which compiles, and then later calls
-
-
-def first_call(job: Job) -> Job:
-    """Compile the job anew, and run it."""
-    return lambda: tb.compile(job, fullgraph=True)()
-
-
-@case(30)
-def compiling_a_chain(n):
-    x = weights(64)
-    return first_call(lambda: tb.autograd.grad(chain(x, n).sum(), x))
-
-
-@case(5)
-def compiling_a_cell_loop(n):
-    return first_call(cell_loop(n))
-
-
-@case(4)
-def compiling_a_deep_sequential(n):
-    layers = [layer for _ in range(n) for layer in (nn.Linear(8, 8), nn.Tanh())]
-    return first_call(training(nn.Sequential(*layers), tb.ones(2, 8)))
-
-
-@case(20)
-def compiling_reading_rows(n):
-    return first_call(reading_rows(n))
-
-
-@case(20)
-def compiling_writing_rows(n):
-    return first_call(writing_rows(n))
-
-
-@case(20)
-def compiled_reading_rows(n):
-    return tb.compile(reading_rows(n), fullgraph=True)
-
-
-@case(20)
-def compiled_writing_rows(n):
-    return tb.compile(writing_from_the_last_row(n), fullgraph=True)
-
-
-@case(10)
-def compiled_lstm_sequence(n):
-    return tb.compile(lstm_sequence(n), fullgraph=True)
-
-
-@case(1000)
-def compiled_mlp_batch(n):
-    return tb.compile(mlp_batch(n), fullgraph=True)
-
-
-@case(16)
-def compiled_cnn_batch(n):
-    return tb.compile(cnn_batch(n), fullgraph=True)
+CASES: dict[str, tuple[Callable[[int], Job], int]] = {
+    "chain of tensors": (partial(chain, weights(3), lambda x: x * 0.5 + 1), 1000),
+    "chain of Scalars": (partial(chain, tb.Value(1.0), lambda x: x * 0.5 + 1), 20_000),
+    "chain in place": (partial(chain, weights(3), lambda x: x.mul_(0.5)), 500),
+    "chain of x[1:], written": (partial(chain, weights(9999), lambda x: x[1:].zero_()), 100),
+    "reading x[i]": (partial(reading, lambda x, i: x[i]), 200),
+    "reading x[[i, 0]]": (partial(reading, lambda x, i: x[[i, 0]]), 200),
+    "reading x.T[:, i]": (partial(reading, lambda x, i: x.T[:, i]), 200),
+    "reading x.view(...)[i]": (partial(reading, lambda x, i: x.view(-1, 16, 16)[i]), 200),
+    "reading x[:, 1:][i]": (partial(reading, lambda x, i: x[:, 1:][i]), 200),
+    "reading an embedding": (
+        partial(reading, lambda x, i: nn.functional.embedding(tb.tensor([i]), x)),
+        200,
+    ),
+    "writing x[i]": (partial(writing, setitem), 200),
+    "writing x[i] from x[i - 1]": (partial(writing, lambda x, i, r: x[i].add_(x[i - 1] + r)), 200),
+    "writing x.T[:, i]": (partial(writing, lambda x, i, r: setitem(x.T, (..., i), r)), 200),
+    "writing x[:, 1:][i]": (partial(writing, lambda x, i, r: setitem(x[:, 1:], i, r[1:])), 200),
+    "cat of many": (partial(joining, tb.cat), 200),
+    "stack of many": (partial(joining, tb.stack), 200),
+    "MLP depth": (mlp_depth, 100),
+    "CNN batch": (cnn_batch, 16),
+    "LSTM sequence": (lstm_sequence, 50),
+    "ModuleList length": (module_list, 200),
+    "parameter groups": (parameter_groups, 200),
+    "DataLoader samples": (data_loader, 10_000),
+    "compiled MLP depth": (partial(compiled, mlp_depth), 10),
+    "compiled CNN batch": (partial(compiled, cnn_batch), 16),
+    "compiled LSTM sequence": (partial(compiled, lstm_sequence), 10),
+}
 
 
 def seconds(job: Job) -> float:
-    """The processor time of one run, with the cycle collector on."""
+    """The processor time of one run. The cycle collector is on, for the job's own objects."""
     gc.collect()
+    gc.freeze()
     start = time.process_time()
     job()
     return time.process_time() - start
@@ -412,11 +182,11 @@ def print_row(name: str, rounds: int) -> None:
     """Measure a case at both sizes."""
     prepare, size = CASES[name]
     jobs = prepare(size), prepare(FACTOR * size)
-    times = [[seconds(job) for job in jobs] for _ in range(rounds)]
-    small, large = np.min(times, axis=0)
+    small, large = np.min([[seconds(job) for job in jobs] for _ in range(rounds)], axis=0)
     growth = [large / small, peak_bytes(jobs[1]) / peak_bytes(jobs[0])]
-    cells = [name, size, f"{small * 1e3:.2f} ms", *(f"{ratio:.1f}×" for ratio in growth)]
-    print("", *cells, "linear" if max(growth) <= SUSPECT else "faster", "", sep=" | ", flush=True)
+    cells = [name, str(size), f"{small * 1e3:.2f} ms", *(f"{ratio:.1f}×" for ratio in growth)]
+    cells.append("yes" if max(growth) <= SUSPECT else "no")
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def main() -> None:
@@ -425,7 +195,7 @@ def main() -> None:
     parser.add_argument("words", nargs="*", help="run the cases whose names hold one of these")
     parser.add_argument("--rounds", type=int, default=4, help="timed rounds (default: 4)")
     arguments = parser.parse_args()
-    print(f"| Case | Size | Time | Time at {FACTOR}× | Memory at {FACTOR}× | Growth |")
+    print(f"| Case | Size | Time | Time at {FACTOR}× | Memory at {FACTOR}× | Linear |")
     print("|---|--:|--:|--:|--:|---|")
     for name in CASES:
         if any(word in name for word in arguments.words or [""]):

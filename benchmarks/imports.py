@@ -1,4 +1,4 @@
-"""Time imports in fresh processes, with bytecode cached, beside NumPy's."""
+"""Time imports in fresh processes, beside NumPy's."""
 
 import argparse
 import os
@@ -15,12 +15,21 @@ STATEMENTS = [
 ]
 
 
-def seconds(statement: str, cache: str) -> float:
-    """The time of the statement alone, without the interpreter's start."""
-    environment = {**os.environ, "PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": ""}
+def seconds(statement: str, cache: str, fill: bool = False) -> float:
+    """The time of the statement alone, without the interpreter's start. `fill` caches bytecode."""
+    settings = {"PYTHONPYCACHEPREFIX": cache, "PYTHONDONTWRITEBYTECODE": "" if fill else "1"}
+    environment = {**os.environ, **settings}
     clock = "time.perf_counter()"
     script = f"import time; start = {clock}; {statement}; print({clock} - start)"
     return float(subprocess.check_output([sys.executable, "-c", script], env=environment))
+
+
+def least_times(cached: str, rounds: int) -> list[float]:
+    """For each statement, when only what `cached` imports has its bytecode."""
+    with tempfile.TemporaryDirectory() as cache:
+        seconds(cached, cache, fill=True)
+        times = [[seconds(statement, cache) for statement in STATEMENTS] for _ in range(rounds)]
+    return [min(column) for column in zip(*times, strict=True)]
 
 
 def main() -> None:
@@ -29,14 +38,12 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=15, help="timed rounds (default: 15)")
     rounds = parser.parse_args().rounds
 
-    with tempfile.TemporaryDirectory() as cache:
-        seconds(STATEMENTS[-1], cache)  # writes the bytecode
-        times = [[seconds(statement, cache) for statement in STATEMENTS] for _ in range(rounds)]
-    best = [min(column) for column in zip(*times, strict=True)]
+    best, from_source = least_times(STATEMENTS[-1], rounds), least_times(STATEMENTS[0], rounds)
 
-    print("| Statement | Time | Times NumPy's |\n|---|--:|--:|")
-    for statement, time in zip(STATEMENTS, best, strict=True):
-        print(f"| `{statement}` | {time * 1e3:.0f} ms | {time / best[0]:.2f}× |")
+    print("| Statement | Time | Times NumPy's | If only NumPy has bytecode |\n|---|--:|--:|--:|")
+    for statement, time, slow in zip(STATEMENTS, best, from_source, strict=True):
+        ratios = f"{time / best[0]:.2f}× | {slow / from_source[0]:.2f}×"
+        print(f"| `{statement}` | {time * 1e3:.0f} ms | {ratios} |")
     verdict = "met" if best[1] <= GOAL * best[0] else "short"
     print(f"\nThe least of {rounds} alternating rounds. The goal of {GOAL}× is {verdict}.")
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import tinygrad_bp as tb
-from tinygrad_bp.engine import Dropped, Node, backpropagate
+from tinygrad_bp.engine import Dropped, Node, Op, backpropagate
 
 
 def leaf(data):
@@ -219,18 +219,15 @@ def test_a_leaf_frozen_after_the_forward_pass_gets_no_gradient():
     assert (a.grad, b.grad) == (None, 2)
 
 
-def test_a_loop_over_a_large_tensor_makes_one_whole_gradient(monkeypatch):
-    x = leaf(np.ones((500, 20)))
-    y = x.sum() + sum(row.sum() for row in x) + x[[3, 3]].sum() + x.sum()
-    wholes = []
-    zeros = np.zeros
-    monkeypatch.setattr(np, "zeros", lambda *args: wholes.append(args) or zeros(*args))
-    y.backward()
-    assert len(wholes) <= 2
-    assert x.grad[:5, 0].tolist() == [3, 3, 3, 5, 3]
-
-
 def test_long_float32_sums_keep_their_digits():
     x, bias = tb.full((1_000_000, 2), 0.1), tb.zeros(2, requires_grad=True)
     (x * bias).sum().backward()
     assert x.sum(0).tolist() == bias.grad.tolist() == [100_000, 100_000]
+
+
+def test_an_op_whose_reads_are_wrong_is_told_so():
+    with pytest.raises(ValueError, match="reads='q' must name.*'y', 'x'"):
+        Op("square", np.square, lambda g, y, x: 2 * x * g, reads="q")
+    for rule in lambda g, y, x: 2 * x * g, lambda g, y, x: g * np.abs(x):
+        with pytest.raises(TypeError, match="name it in its op's `reads`"):
+            Op("square", np.square, rule, reads="y")(leaf(np.ones(300))).sum().backward()

@@ -101,6 +101,20 @@ def test_a_frozen_scalar_gets_no_gradient():
         a.backward()
 
 
+@pytest.mark.parametrize(
+    "line", ["c * 2", "2 + c", "c * c", "c - 1", "c.exp()", "np.float32(2) * c"]
+)
+def test_what_comes_of_detached_scalars_alone_needs_no_gradient(line):
+    x = Value(3.0)
+    result = eval(line, {"c": x.detach(), "np": np})
+    assert not result.requires_grad
+    assert float(result) == eval(line, {"c": x, "np": np}).data
+    with pytest.raises(RuntimeError, match="does not require grad"):
+        result.backward()
+    (result * x).backward()
+    assert x.grad == result.data
+
+
 def test_copies_are_leaves_of_their_own():
     x = Value(1.5, label="x")
     x.grad = 2.0

@@ -17,13 +17,13 @@ Step = Callable[[Node, Any], Iterable[tuple[Node, Any]]]
 def backpropagate(
     seeds: Mapping[Node, Any],
     step: Step = Node.send_back,
-    kept: Callable[[Node], bool] = lambda node: True,
+    wanted: Callable[[Node], bool] = lambda node: True,
 ) -> Iterator[tuple[Node, Any]]:
     """Start from the gradients in `seeds` and yield each node with its finished gradient.
 
     A node is younger than its parents, so the youngest one waiting has had all its shares.
     Another `step` can put its own rule in the place of a node, or of a whole span of nodes.
-    Where `kept` says that the caller has no use for a gradient, it may still be Pending.
+    Only where `wanted` says that the caller has no use for a gradient may it still be Pending.
     """
     gradients = dict(seeds)
     waiting = [(-node.order, node) for node in seeds]
@@ -31,9 +31,8 @@ def backpropagate(
     while waiting:
         _, node = heappop(waiting)
         gradient = gradients.pop(node)
-        if isinstance(gradient, Pending):
-            may_wait = node.op and node.op.takes_pending and not node.hooks and not kept(node)
-            gradient = gradient if may_wait else np.asarray(gradient)
+        if isinstance(gradient, Pending) and (wanted(node) or not _can_wait(node)):
+            gradient = np.asarray(gradient)
         for hook in node.hooks:
             gradient = hook(gradient)
         yield node, gradient
@@ -47,6 +46,10 @@ def backpropagate(
             else:
                 gradients[parent] = share
                 heappush(waiting, (-parent.order, parent))
+
+
+def _can_wait(node: Node) -> bool:
+    return node.op is not None and node.op.takes_pending and not node.hooks
 
 
 def ancestors(roots: Iterable[Node]) -> list[Node]:

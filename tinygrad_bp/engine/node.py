@@ -73,7 +73,7 @@ class Node:
         return shares
 
     def check_values(self) -> None:
-        """Refuse to go on unless the rules will read what the forward pass saw."""
+        """Refuse to go on if a value that the rules read has been freed or written to."""
         if self.released and self.read:
             raise RuntimeError(
                 f"backward reached {self} a second time, but the first pass freed the values "

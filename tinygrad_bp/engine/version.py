@@ -32,7 +32,7 @@ class Version:
         self.exposed = True
 
     def changed_since(self, time: int) -> bool:
-        """Whether the memory may differ from what it was at `time`."""
+        """Whether a write, ours or NumPy code's, came after `time`. It may read all the memory."""
         if self.when_exposed is None or self.changed_at > time:
             return self.changed_at > time
         whole, checksum = self.when_exposed

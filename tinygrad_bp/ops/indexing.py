@@ -158,7 +158,7 @@ def _of_values(g: Any, index: Index) -> Any:
 
 
 def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index) -> list[Any]:
-    if type(g) not in (np.ndarray, Patches) or math.prod(g.shape) < _LARGE:
+    if type(g) is not Patches and (type(g) is not np.ndarray or g.size < _LARGE):
         of_x = assign(g, 0, index=index) if needed[0] else None
         return [of_x, _of_values(g, index) if needed[1] else None]
     # A run of writes passes one array back, and each clears its own part of it.
