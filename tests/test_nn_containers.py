@@ -86,3 +86,26 @@ def test_shape_layers():
     assert nn.Identity(5, unused=True)(x) is x
     assert nn.Flatten()(x).shape == (2, 12)
     assert nn.Unflatten(-1, (2, -1))(x).shape == (2, 3, 2, 2)
+
+
+@pytest.mark.parametrize("kind", [nn.Sequential, nn.ModuleList, nn.ParameterList])
+def test_appending_and_indexing_do_not_list_the_items(kind, monkeypatch):
+    make = (lambda: nn.Parameter(tb.ones(1))) if kind is nn.ParameterList else nn.Tanh
+    items = kind().append(make())
+    monkeypatch.setattr(kind, "_items", lambda self: pytest.fail("it went through all the items"))
+    for position in range(1, 5):
+        item = make()
+        assert items.append(item)[-1] is items[position] is item
+        items[0] = make()
+        assert len(items) == position + 1
+
+
+def test_positions_hold_when_names_and_numbers_mix():
+    a, b, c, d = (nn.Tanh() for _ in range(4))
+    model = nn.Sequential(a)
+    model.named = b
+    model.append(c)
+    assert [model[i] for i in range(-3, 3)] == [a, b, c] * 2
+    model.insert(0, d)
+    delattr(model, "1")
+    assert [model[i] for i in range(len(model))] == list(model) == [d, b, c]

@@ -38,7 +38,7 @@ class Attributes:
         if type(value) in SETTINGS and type(old) in SETTINGS and name not in self._declared:
             super().__setattr__(name, value)
             return
-        was, role = self._declared.get(name) or role_of(old), role_of(value)
+        was, role = self._role_at(name), role_of(value)
         if role is None:
             _refuse_foreign_members(value)
         if was in ("buffer", "transient buffer") and role is None:
@@ -56,6 +56,9 @@ class Attributes:
     def __delattr__(self, name: str) -> None:
         super().__delattr__(name)
         self._declare(name, None)
+
+    def _role_at(self, name: str) -> Role | None:
+        return self._declared.get(name) or role_of(vars(self).get(name))
 
     def _require(self, value: object, kind: type, role: str, name: str) -> None:
         """Refuse a value that would silently drop a member out of training or saving."""
@@ -80,16 +83,16 @@ class Attributes:
             raise TypeError(f"{owner}: a {role}'s name must be a string, but got {name!r}.")
         if not name or "." in name:
             raise KeyError(f"{owner}: a {role}'s name cannot be empty or contain a dot: {name!r}")
-        was = self._declared.get(name) or role_of(vars(self).get(name)) or ""
-        if hasattr(self, name) and was.removeprefix("transient ") != role.removeprefix(
-            "transient "
-        ):
+        was, becomes = (
+            each.removeprefix("transient ") for each in (self._role_at(name) or "", role)
+        )
+        if hasattr(self, name) and was != becomes:
             raise KeyError(f"{owner}: attribute '{name}' already exists; choose another name.")
-        self._require(value, kind, role.removeprefix("transient "), name)
+        self._require(value, kind, becomes, name)
         self._store(name, value, role)
 
     def _store(self, name: str, value: object, role: Role | None) -> None:
-        if role and role != (self._declared.get(name) or role_of(vars(self).get(name))):
+        if role and role != self._role_at(name):
             vars(self).pop(name, None)  # members are listed in the order that they became members
         super().__setattr__(name, value)
         self._declare(name, None if role == role_of(value) else role)

@@ -7,7 +7,7 @@ from collections import OrderedDict
 from collections.abc import ItemsView, Iterable, Iterator, KeysView, Mapping, ValuesView
 from typing import Any, Self, SupportsIndex
 
-from tinygrad_bp.nn.attributes import role_of
+from tinygrad_bp.nn.attributes import Role, role_of
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.nn.views import describe
@@ -27,11 +27,10 @@ class _Container(Module):
         return len(self._items())
 
     def _items(self) -> dict[str, Any]:
-        return {
-            name: item
-            for name, item in vars(self).items()
-            if (self._declared.get(name) or role_of(item)) in self._item_roles
-        }
+        return {name: item for name, item in vars(self).items() if self._is_item(name)}
+
+    def _is_item(self, name: str) -> bool:
+        return self._role_at(name) in self._item_roles
 
     def _put(self, name: str, item: Any) -> None:
         self.add_module(name, item)
@@ -85,7 +84,21 @@ class _OfParameters(_Container):
 class _List(_Container):
     """Items by position. Each is named by its number."""
 
-    _always_numbered = True  # so that an item can be found without counting
+    # The number of items, as long as their names are 0, 1, 2 and so on. It saves listing them.
+    _numbered_items: int | None = None
+
+    def __len__(self) -> int:
+        return super().__len__() if self._numbered_items is None else self._numbered_items
+
+    def _store(self, name: str, value: object, role: Role | None) -> None:
+        count, was = self._numbered_items, self._role_at(name)
+        super()._store(name, value, role)
+        if role != was and (role in self._item_roles or was in self._item_roles):
+            self._numbered_items = count + 1 if count is not None and name == str(count) else None
+
+    def __delattr__(self, name: str) -> None:
+        super().__delattr__(name)
+        self._numbered_items = None
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self._items().values())
@@ -119,6 +132,8 @@ class _List(_Container):
                 f"{type(modules).__name__}. Put it in square brackets."
             )
         number = len(self)
+        if number == 0:
+            self._numbered_items = 0
         for item in [self._checked(item) for item in modules]:
             while str(number) in vars(self):  # a slice may keep its numbers
                 number += 1
@@ -148,13 +163,12 @@ class _List(_Container):
             raise TypeError(
                 f"{type(self).__name__} is indexed by position. Write getattr(model, {index!r})."
             )
-        position = operator.index(index)
-        if self._always_numbered and str(position) in vars(self):
-            return str(position)
-        names = list(self._items())
-        if not -len(names) <= position < len(names):
-            raise IndexError(f"index {position} is out of range for {len(names)} items")
-        return names[position]
+        position, count = operator.index(index), len(self)
+        if not -count <= position < count:
+            raise IndexError(f"index {position} is out of range for {count} items")
+        if self._numbered_items is None:
+            return list(self._items())[position]
+        return str(position % count)
 
     def _renumber(self, items: Iterable[Any]) -> None:
         for name in self._items():
@@ -169,9 +183,7 @@ class _Dict(_Container):
         return iter(self._items())
 
     def __contains__(self, key: object) -> bool:
-        if not isinstance(key, str):
-            return False
-        return (self._declared.get(key) or role_of(vars(self).get(key))) in self._item_roles
+        return isinstance(key, str) and self._is_item(key)
 
     def __getitem__(self, key: str) -> Any:
         if key not in self:
@@ -216,8 +228,6 @@ class _Dict(_Container):
 
 class Sequential(_List):
     """Layers that run one after another. Pass them one by one, or as a dict that names them."""
-
-    _always_numbered = False
 
     def __init__(self, *args: Module | Mapping[str, Module]) -> None:
         if len(args) == 1 and isinstance(args[0], Mapping):
