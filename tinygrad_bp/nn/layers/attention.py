@@ -123,8 +123,12 @@ class MultiheadAttention(Module):
             nothing = zeros(1, 1, self.embed_dim, dtype=k.dtype)
             k, v, mask = self._append(k, v, mask, nothing, nothing)
 
-        weights = attention_weights(q, k, mask, self.dropout if self.training else 0.0)
-        heads = weights @ v
+        dropout = self.dropout if self.training else 0.0
+        if need_weights:
+            weights = attention_weights(q, k, mask, dropout)
+            heads = weights @ v
+        else:  # which need not keep the weights of a long sequence
+            heads = F.scaled_dot_product_attention(q, k, v, mask, dropout)
         heads = heads.permute((0, 2, 1, 3) if self.batch_first else (2, 0, 1, 3))
         output = F.linear(heads.reshape(query.shape), self.out_proj.weight, self.out_proj.bias)
         if batched:
