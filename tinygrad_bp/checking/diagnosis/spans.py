@@ -94,7 +94,7 @@ def find_spans(graph: Graph) -> list[Span]:
 
     def recognised(result: Node) -> Span | None:
         a = value(result)
-        sources = list(_sole_sources(graph, result))
+        sources = list(sole_sources(graph, result))
         # exp(-x @ W - b) never computes z itself. But 1 - a is not a second sigmoid.
         for sign in (1,) if op_name(result) in ("sub", "add") else (1, -1):
             for source, inside in reversed(sources):
@@ -116,7 +116,7 @@ def find_spans(graph: Graph) -> list[Span]:
     return spans
 
 
-def _sole_sources(graph: Graph, result: Node) -> Iterator[tuple[Node, frozenset[Node]]]:
+def sole_sources(graph: Graph, result: Node) -> Iterator[tuple[Node, frozenset[Node]]]:
     """Each node of the same shape that `result` is a function of, with the nodes between."""
     inside: set[Node] = set()
     frontier = {result}

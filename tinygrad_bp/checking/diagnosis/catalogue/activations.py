@@ -12,6 +12,7 @@ from tinygrad_bp.checking.diagnosis.mistake import (
     either,
     having,
     instead,
+    through,
 )
 from tinygrad_bp.checking.diagnosis.spans import CURVES, Span
 from tinygrad_bp.checking.diagnosis.steps import Network
@@ -74,5 +75,11 @@ MISTAKES = [
         Network.softmaxes,
         instead(lambda s, g: s.back(g) * s.a * (1 - s.a)),
         _SLOPE + " is multiplied in twice; p - y is the gradient of {z} already",
+    ),
+    Mistake(
+        through("log_softmax"),
+        instead(lambda s, g: g),
+        "the slope of the log-softmax of {source} {line} is left out; send back g - p * sum(g) "
+        "for probabilities p and gradient g",
     ),
 ]

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
+import itertools
+from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.checking.diagnosis.graph import Gradients, Step
-from tinygrad_bp.checking.diagnosis.mistake import Mistake, instead, through
+from tinygrad_bp.checking.diagnosis.graph import Gradients, Step, op_name
+from tinygrad_bp.checking.diagnosis.mistake import Mistake, either, instead, through
+from tinygrad_bp.checking.diagnosis.spans import Span, sole_sources
 from tinygrad_bp.checking.diagnosis.steps import Network
 from tinygrad_bp.checking.inputs import Array
+from tinygrad_bp.engine import unbroadcast
 
 
 def _masks(net: Network) -> list[Step]:
@@ -31,6 +36,21 @@ def _to_every_entry(step: Step, gradient: Array) -> Array:
     axes = step.result.options["axis"]
     kept = [1 if axis in axes else length for axis, length in enumerate(step.source.shape)]
     return np.broadcast_to(gradient.reshape(kept), step.source.shape)
+
+
+def _piecewise(net: Network) -> Iterator[Span]:
+    """Functions of one value that have two formulas, as Huber's loss has, and are no activation."""
+    value = net.recording.value
+    for node in net.nodes:
+        if op_name(node) == "where" and node not in net.span_of and all(node.parents[1:]):
+            for source, inside in itertools.islice(sole_sources(net, node), 1):
+                yield Span(node, source, inside, value(source), value(node))
+
+
+def _one_branch(span: Span, gradient: Array) -> Array:
+    branch = span.result.parents[1 if span.variant == "first" else 2]
+    assert branch is not None
+    return replace(span, result=branch).back(unbroadcast(gradient, branch.shape))
 
 
 def _reorderings(net: Network) -> list[Step]:
@@ -56,6 +76,12 @@ MISTAKES = [
         instead(_to_every_entry),
         "the gradient of a maximum or minimum {line} goes to every entry; send it only to the "
         "entry that was chosen",
+    ),
+    Mistake(
+        either(_piecewise, "first", "second"),
+        instead(_one_branch),
+        "the derivative of the {variant} branch of the where {line} is used for every entry; "
+        "choose between the two derivatives by the same condition",
     ),
     Mistake(
         _reorderings,
