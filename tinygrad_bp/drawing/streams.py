@@ -1,5 +1,6 @@
 """Streams of random numbers, saved so that a tool can run the user's code and leave no trace."""
 
+import pickle
 import random
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -45,8 +46,5 @@ def _accessors(source: Any) -> tuple[Callable[[], Any], Callable[[Any], Any]]:
 
 
 def _same(a: Any, b: Any) -> bool:
-    if isinstance(a, dict):
-        return all(_same(a[key], b[key]) for key in a)
-    if isinstance(a, tuple):
-        return all(map(_same, a, b))
-    return bool(np.all(np.asarray(a) == np.asarray(b)))
+    """States are nests of tuples, dicts and arrays, which == cannot compare."""
+    return pickle.dumps(a) == pickle.dumps(b)
