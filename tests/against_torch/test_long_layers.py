@@ -20,6 +20,7 @@ LAYOUTS = {
 }
 
 ACTIVATIONS = ["F.gelu(x)", "F.gelu(x, approximate='tanh')", "F.silu(x)", "F.logsigmoid(x)"]
+ACTIVATIONS += ["F.softplus(x)"]
 EXPRESSIONS = [
     *("F.elu(x)", "F.elu(x, 0.3)", "F.softplus(x, 2, 3)", "x.softmax(1)", "x.log_softmax(-1)"),
     *("x.flatten(0, 2)[:, :3].softmax(0)", "x.flatten(0, 2)[:, :3].log_softmax(1)"),
@@ -104,3 +105,17 @@ def test_wild_and_empty_inputs(expression, data):
     finite = np.isfinite(theirs)
     np.testing.assert_array_equal(np.isfinite(ours), finite, strict=True)
     np.testing.assert_allclose(ours[finite], theirs[finite], atol=1e-9)
+
+
+@pytest.mark.parametrize("batch", [1, 3, 140])
+@pytest.mark.parametrize("kind", ["RNN", "GRU", "LSTM"])
+def test_narrow_and_wide_recurrent_layers(kind, batch):
+    seen = []
+    for lib in (tb, torch):
+        lib.manual_seed(0)
+        layer = getattr(lib.nn, kind)(5, 30, dtype=lib.float64)
+        output, _ = layer(lib.tensor(np.resize(SMOOTH, (4, batch, 5))))
+        gradients = lib.autograd.grad(output.sin().sum(), list(layer.parameters()))
+        seen.append([each.detach().numpy() for each in (output, *gradients)])
+    for actual, expected in zip(*seen, strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-10, strict=True)

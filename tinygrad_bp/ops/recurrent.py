@@ -26,12 +26,15 @@ from tinygrad_bp.ops.elementwise import relu, sigmoid, tanh
 from tinygrad_bp.ops.products import as_rows, dot, linear
 from tinygrad_bp.ops.shapes import copy
 
+NARROW = 4096  # entries in a step's gates, below which the calls cost more than the arithmetic
+
 
 class Cell(NamedTuple):
     """One step in time, and its derivative."""
 
     step: Callable[..., tuple[Any, Any, Any]]
     step_back: Callable[..., tuple[Any, Any, Any, Any]]
+    only_adds: bool = True  # it reads a + u alone, so one of them can carry both biases
 
 
 def _elman(activation: Op) -> Cell:
@@ -74,8 +77,12 @@ def _gru_step_back(of_h: Any, of_c: None, saved: Any) -> tuple[Any, Any, Any, An
 def _lstm_step(a: Any, u: Any, h: Any, c: Any) -> tuple[Any, Any, Any]:
     size = len(c)
     total = a + u
-    gates = sigmoid(total[: 2 * size])
-    write, keep, show = gates[:size], gates[size:], sigmoid(total[3 * size :])
+    if type(total) is np.ndarray and total.size < NARROW:
+        gates = sigmoid.forward(total)
+        show = gates[3 * size :]
+    else:
+        gates, show = sigmoid(total[: 2 * size]), sigmoid(total[3 * size :])
+    write, keep = gates[:size], gates[size : 2 * size]
     new = np.tanh(total[2 * size : 3 * size])
     written, kept = write * new, keep * c
     c = kept + written
@@ -108,14 +115,16 @@ def _side_by_side(steps: list[Any]) -> Any:
     return steps[0] if len(steps) == 1 else np.concatenate(steps, 1)
 
 
-def _affine(weight: Any, bias: Any, steps: int, batch: int) -> Callable[[Any], Any]:
-    """The function weight @ columns + bias, made ready to be called `steps` times."""
+def _affine(
+    weight: Any, bias: Any, steps: int, batch: int, product: Callable[..., Any] = dot
+) -> Callable[[Any], Any]:
+    """The function weight @ columns + bias, made ready for so many steps."""
     if bias is None:
-        return partial(dot, weight)
+        return partial(product, weight)
     bias = bias[:, None]
     if steps > 1 and batch > 1:  # NumPy is slow to broadcast along short rows, so do it once
         bias = bias * constant(1, bias.dtype, batch)
-    return lambda columns: dot(weight, columns) + bias
+    return lambda columns: product(weight, columns) + bias
 
 
 def _input_shares(x: Any, weight: Any, bias: Any) -> Any:
@@ -123,6 +132,8 @@ def _input_shares(x: Any, weight: Any, bias: Any) -> Any:
     steps, batch, _ = x.shape
     if batch == 1:  # a row is then also a column, and one product serves all steps
         return linear(x[:, 0], weight, bias)[..., None]
+    if type(x) is np.ndarray and len(weight) * batch < NARROW:
+        return _affine(weight, bias, steps, batch, np.matmul)(x.mT)
     return map(_affine(weight, bias, steps, batch), x.mT)  # each while it is in the cache
 
 
@@ -130,6 +141,8 @@ def _unroll(cell: Cell, *inputs: Any) -> tuple[Any, Any]:
     x, h, c, weight_ih, weight_hh, bias_ih, bias_hh, weight_hr = inputs
     steps, batch_shape = len(x) if x.ndim > h.ndim else 1, h.shape[:-1]
     batch = math.prod(batch_shape)
+    if cell.only_adds and bias_ih is not None and bias_hh is not None:
+        bias_ih, bias_hh = bias_ih + bias_hh, None
     state_share = _affine(weight_hh, bias_hh, steps, batch)
 
     h, c = _columns(h), _columns(c)
@@ -198,5 +211,5 @@ def _layer(name: str, cell: Cell) -> JointOp:
 
 rnn_tanh = _layer("rnn_tanh", _elman(tanh))
 rnn_relu = _layer("rnn_relu", _elman(relu))
-gru = _layer("gru", Cell(_gru_step, _gru_step_back))
+gru = _layer("gru", Cell(_gru_step, _gru_step_back, only_adds=False))
 lstm = _layer("lstm", Cell(_lstm_step, _lstm_step_back))
