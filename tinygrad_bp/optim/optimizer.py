@@ -31,6 +31,9 @@ class Optimizer:
     `foreach`, `fused` and `capturable` choose among PyTorch's kernels, and change nothing here.
     """
 
+    # The parameters so far, while __init__ adds the groups. Afterwards users may edit those.
+    _known: set[Value] | None = None
+
     def __init__(self, params: Iterable[Any], defaults: dict[str, Any]) -> None:
         if isinstance(params, Value) or not isinstance(params, Iterable):
             raise TypeError(
@@ -46,8 +49,10 @@ class Optimizer:
                 "the optimizer got an empty parameter list. Make the layers in __init__, as in "
                 "self.fc = nn.Linear(...), and call model.parameters() anew for each use."
             )
+        self._known = set()
         for group in given if isinstance(given[0], dict) else [{"params": given}]:
             self.add_param_group(group)
+        del self._known
 
     def add_param_group(self, param_group: Group) -> None:
         """Add {"params": ..., and any settings that differ from the defaults}."""
@@ -59,7 +64,7 @@ class Optimizer:
         if params and all(isinstance(named, tuple) for named in params):
             group["param_names"], group["params"] = map(list, zip(*params, strict=True))
 
-        known = {parameter for other in self.param_groups for parameter in other["params"]}
+        known = set(self._parameters()) if self._known is None else self._known
         for parameter in group["params"]:
             _check_parameter(parameter, known)
             known.add(parameter)
@@ -190,8 +195,8 @@ class Optimizer:
 
 def as_float(setting: Any) -> float:
     """A setting as a Python float. Unlike float(), it lets `compile` read the setting afresh."""
-    if isinstance(setting, np.float64):
-        return setting.item()
+    if isinstance(setting, (np.float64, Tensor)):
+        setting = setting.item()
     return setting if isinstance(setting, float) else float(setting)
 
 
