@@ -12,6 +12,8 @@ SEQUENCES = (3, 11, 36), (29, 83, 36)
 SIGNALS = (3, 12, 23), (37, 12, 1013)
 IMAGES = (3, 12, 9, 11), (27, 12, 45, 39)
 DEEP_IMAGES = (2, 72, 5, 5), (19, 72, 15, 15)
+LONG_SEQUENCES = (1, 203, 20), (7, 541, 20)
+FEW_IMAGES = (1, 20, 19, 23), (2, 20, 75, 67)
 WIDTHS = 19, 613
 
 
@@ -128,6 +130,8 @@ LAYERS = {kind: layer(ROWS, kind) for kind in [*PLAIN.split(), "Dropout", "Ident
     "Conv2d, dilated": layer(IMAGES, "Conv2d", 12, 22, 3, dilation=2),
     "Conv2d, grouped": layer(IMAGES, "Conv2d", 12, 18, 3, groups=3),
     "Conv2d, depthwise": layer(DEEP_IMAGES, "Conv2d", 72, 72, 3, padding=1, groups=72),
+    "Conv2d, few images": layer(FEW_IMAGES, "Conv2d", 20, 14, 7, 2, 3),
+    "Conv2d, depthwise, few images": layer(FEW_IMAGES, "Conv2d", 20, 20, 5, padding=2, groups=20),
     "ConvTranspose1d": layer(SIGNALS, "ConvTranspose1d", 12, 7, 4, 2),
     "ConvTranspose2d": layer(IMAGES, "ConvTranspose2d", 12, 7, 4, 2, 1),
     "MaxPool1d": layer(SIGNALS, "MaxPool1d", 2),
@@ -156,10 +160,14 @@ LAYERS = {kind: layer(ROWS, kind) for kind in [*PLAIN.split(), "Dropout", "Ident
     "pairwise_distance": function(ROWS, lambda F, x: F.pairwise_distance(x, x[:1])),
     **{kind: layer(SEQUENCES, kind, ..., 75, batch_first=True) for kind in ("RNN", "GRU", "LSTM")},
     "LSTM, two layers both ways": layer(SEQUENCES, "LSTM", ..., 45, 2, bidirectional=True),
+    "LSTM, long and narrow": layer(LONG_SEQUENCES, "LSTM", ..., 45, batch_first=True),
     **{kind: layer(ROWS, kind, ..., 75) for kind in ("RNNCell", "GRUCell", "LSTMCell")},
     "MultiheadAttention": self_attention,
     "scaled_dot_product_attention": function(
         IMAGES, lambda F, x: F.scaled_dot_product_attention(x, x, x, is_causal=True)
+    ),
+    "scaled_dot_product_attention, long": function(
+        LONG_SEQUENCES, lambda F, x: F.scaled_dot_product_attention(*[x[None]] * 3, is_causal=True)
     ),
     **{kind: loss(kind) for kind in ("MSELoss", "L1Loss", "HuberLoss", "SmoothL1Loss")},
     **{kind: loss(kind, "probabilities") for kind in ("BCELoss", "BCEWithLogitsLoss")},
@@ -263,6 +271,12 @@ def optimizer_state(lib, model):
     return lambda: adam.load_state_dict(copy.deepcopy(adam.state_dict()))
 
 
+def unflattening(lib, model):
+    """Return the work of giving the parameters the entries of one vector."""
+    utils, parameters = lib.nn.utils, [*model.parameters()]
+    return partial(utils.vector_to_parameters, utils.parameters_to_vector(parameters), parameters)
+
+
 def utility(name, *arguments):
     """A function of `nn.utils` on all the parameters."""
     return on_network(
@@ -301,10 +315,12 @@ CASES |= {
     "utils.clip_grad_norm_": utility("clip_grad_norm_", 1.0),
     "utils.clip_grad_value_": utility("clip_grad_value_", 0.5),
     "utils.parameters_to_vector": utility("parameters_to_vector"),
+    "utils.vector_to_parameters": on_network(unflattening),
     "DataLoader": epoch(),
     "DataLoader, shuffled": epoch(shuffle=True),
     "DataLoader, no batches": epoch(batch_size=None),
     "DataLoader, weighted": epoch(sampler=lambda data, n: data.WeightedRandomSampler([1] * n, n)),
+    "DataLoader, some rows": epoch(sampler=lambda data, n: data.SubsetRandomSampler(range(n // 2))),
     "DataLoader of a Subset": epoch(
         lambda data, x, y: data.random_split(data.TensorDataset(x, y), [0.8, 0.2])[0]
     ),

@@ -9,6 +9,7 @@ import numpy as np
 
 from tinygrad_bp.engine import no_grad
 from tinygrad_bp.value import Tensor
+from tinygrad_bp.value.apply import wrap
 
 if TYPE_CHECKING:
     from tinygrad_bp.value.generator import Generator
@@ -156,10 +157,9 @@ def eye_(tensor: Tensor) -> Tensor:
     """Fill a matrix with ones on the diagonal and zeros elsewhere."""
     if _checked(tensor).ndim != 2:
         raise ValueError(f"eye_ needs a matrix, but got shape {tuple(tensor.shape)}.")
-    diagonal = np.arange(min(tensor.shape))
+    rows, columns = tensor.shape
     with no_grad():
-        tensor.zero_()[diagonal, diagonal] = 1
-    return tensor
+        return tensor.copy_(wrap(np.eye(rows, columns, dtype=bool)))
 
 
 # The names that older programs use.

@@ -36,7 +36,7 @@ def clip_grad_norm_(
     held = _with_gradients(parameters)
     if not held:
         return wrap(np.zeros((), numpy_dtype(None)))
-    gradients = [np.array(p.grad, float) if type(p) is Scalar else p.grad._array for p in held]
+    gradients = [_gradient_of(parameter) for parameter in held]
     total = _norm(np.stack([_norm(gradient, order) for gradient in gradients]), order)
     if error_if_nonfinite and not np.isfinite(total):
         raise RuntimeError(
@@ -57,8 +57,7 @@ def clip_grad_value_(
     """Limit each entry of each gradient to the range from −clip_value to clip_value."""
     limit = _limit("clip_value", clip_value)
     for parameter in _with_gradients(parameters):
-        scalar = type(parameter) is Scalar
-        gradient = np.array(parameter.grad, float) if scalar else parameter.grad._array
+        gradient = _gradient_of(parameter)
         _note_change(parameter, gradient.clip(-limit, limit, out=gradient))
 
 
@@ -123,6 +122,11 @@ def _norm(array: NDArray[Any], order: float) -> Any:
     # In float16 the squares overflow long before the norm does.
     wide = entries.astype(np.promote_types(entries.dtype, np.float32), copy=False)
     return np.linalg.norm(wide, order).astype(entries.dtype) if entries.size else entries.sum()
+
+
+def _gradient_of(parameter: Value) -> NDArray[Any]:
+    """An array of a parameter's gradient, to write to before `_note_change`."""
+    return np.array(parameter.grad, float) if type(parameter) is Scalar else parameter.grad._array
 
 
 def _note_change(parameter: Value, gradient: NDArray[Any]) -> None:

@@ -58,16 +58,23 @@ def _log_one_plus_exp(x: Any) -> Any:
     return relu(x) + log1p(np.exp(-np.abs(x)))  # in which nothing can overflow
 
 
+def _beyond(threshold: float, x: Any, straight: Any, curved: Any) -> Any:
+    """`straight` where x passes the threshold, which it seldom does, and `curved` elsewhere."""
+    if type(x) is type(curved) is np.ndarray and x.max(initial=-np.inf) <= threshold:
+        return curved
+    return where(x > threshold, straight, curved)
+
+
 @in_blocks
 def _softplus(x: Any, beta: float, threshold: float) -> Any:
     scaled = x * beta
-    return where(scaled > threshold, x, _log_one_plus_exp(scaled) / beta)
+    return _beyond(threshold, scaled, x, _log_one_plus_exp(scaled) / beta)
 
 
 @in_blocks
 def _softplus_back(g: Any, x: Any, beta: float, threshold: float) -> Any:
     scaled = x * beta
-    return where(scaled > threshold, g, g * sigmoid(scaled))
+    return _beyond(threshold, scaled, g, g * sigmoid(scaled))
 
 
 softplus = curve(

@@ -71,6 +71,10 @@ def nll_loss(
     """−input[target], where `input` holds log-probabilities; otherwise like `cross_entropy`."""
     reduction = chosen_reduction(size_average, reduce, reduction)
     scores, labels = Tensor._of(input), Tensor._of(target)
+    if weight is None and _is_plain(scores, labels, ignore_index):
+        index = (*_places(labels._array.shape), labels._array.copy())
+        each = apply(losses.negative_picks, scores, index=index, counts=True)
+        return named(reduced(each, reduction), "NllLossBackward0")
     return _against_labels("nll_loss", scores, labels, weight, ignore_index, reduction)
 
 

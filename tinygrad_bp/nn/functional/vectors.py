@@ -15,8 +15,10 @@ def normalize(input: Tensor, p: float = 2.0, dim: int = 1, eps: float = 1e-12) -
 
 def cosine_similarity(x1: Tensor, x2: Tensor, dim: int = 1, eps: float = 1e-8) -> Tensor:
     """The cosine of the angle between each pair of vectors along `dim`."""
-    a, b = (normalize(x, dim=dim, eps=eps) for x in broadcast_tensors(x1, x2))
-    return (a * b).sum(dim)
+    x1, x2 = Tensor._of(x1), Tensor._of(x2)
+    if not 0 < x1.ndim == x2.ndim or x1.size(dim) != x2.size(dim):
+        x1, x2 = broadcast_tensors(x1, x2)  # which may change the vectors' lengths
+    return (normalize(x1, dim=dim, eps=eps) * normalize(x2, dim=dim, eps=eps)).sum(dim)
 
 
 def pairwise_distance(
