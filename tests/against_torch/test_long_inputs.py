@@ -83,7 +83,7 @@ def test_precision_near_zero_and_far_from_it(name, scale):
 @pytest.mark.parametrize("dim", [0, 1])
 def test_long_sums_keep_their_digits(dim):
     tenths = tb.full((100_003, 10) if dim == 0 else (10, 100_003), 0.1)
-    np.testing.assert_allclose(tenths.mean(dim).numpy(), 0.1, rtol=1e-5)
+    np.testing.assert_allclose(tenths.mean(dim).numpy(), 0.1, rtol=3e-7)
 
 
 def test_half_precision_columns_are_rounded_once():

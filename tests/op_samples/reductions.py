@@ -1,7 +1,7 @@
 import numpy as np
 
 from tests.op_samples.makers import mask, on, real, reduction
-from tinygrad_bp.ops import matrices, products, reductions, statistics
+from tinygrad_bp.ops import matrices, ordering, products, reductions, statistics
 
 WITH_ZEROS = real(3, 5) * [[1, 1, 1, 1, 1], [1, 0, 1, 1, 1], [0, 1, 1, 0, 1]]
 FACTORS = [(real(1), 0), (real(2, 4), 1), (real(3, 2, 2), 0), (WITH_ZEROS, 1)]
@@ -20,6 +20,8 @@ SAMPLES = {
     reductions.argmin: [on(real(2, 3), axis=None, keepdims=True)],
     reductions.all: [on(mask(2, 3), axis=(1,), keepdims=False)],
     reductions.any: [on(mask(2, 3), axis=(0, 1), keepdims=False)],
+    ordering.extremes: [on(real(2, 5), k=2, axis=1, largest=best) for best in (True, False)],
+    ordering.middle: [on(real(4, 3), axis=0)],
     statistics.var: reduction_with(correction=1),
     statistics.std: reduction_with(correction=0),
     statistics.norm: [sample for p in (2, 3, 0.5, -1) for sample in reduction_with(p=p)],

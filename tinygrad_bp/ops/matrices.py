@@ -10,7 +10,8 @@ from tinygrad_bp.ops.selection import gate
 
 
 def _triangle(x: Any, k: int, lower: bool) -> Any:
-    keep = np.tri(*x.shape[-2:], k, bool) if lower else ~np.tri(*x.shape[-2:], k - 1, bool)
+    rows, columns = x.shape[-2:]
+    keep = np.tri(rows, columns, k, bool) if lower else ~np.tri(rows, columns, k - 1, bool)
     return gate(x, keep) if x.dtype.kind == "f" else x * keep
 
 

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from tinygrad_bp.engine import Op
+
 
 def _worth_a_trick(x: Any, axis: int) -> bool:
     """Whether the rows are long enough for anything to beat the plain stable sort."""
@@ -21,7 +23,7 @@ def order(x: Any, axis: int, descending: bool = False) -> Any:
     return np.argsort(x, axis, stable=True)
 
 
-def extremes(x: Any, k: int, axis: int, largest: bool) -> Any:
+def _extremes(x: Any, k: int, axis: int, largest: bool) -> Any:
     """The first k positions of `order`."""
     if k == 1 and largest:
         return np.argmax(x, axis, keepdims=True)
@@ -57,7 +59,7 @@ def _by_partition(rows: Any, k: int, largest: bool) -> Any:
     return np.take_along_axis(found.reshape(shape) % length, ranks, -1)
 
 
-def middle(x: Any, axis: int) -> Any:
+def _middle(x: Any, axis: int) -> Any:
     """The position of the first NaN, or else of the lower middle entry."""
     rank = (x.shape[axis] - 1) // 2
     if _worth_a_trick(x, axis):
@@ -79,3 +81,7 @@ def middle(x: Any, axis: int) -> Any:
 def _at_rank(rows: Any, rank: int) -> Any:
     """The entry that sorting each row would put at `rank`."""
     return np.partition(rows, rank)[..., rank, None]
+
+
+extremes = Op("extremes", _extremes)
+middle = Op("middle", _middle)

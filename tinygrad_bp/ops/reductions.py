@@ -9,10 +9,12 @@ import numpy as np
 from tinygrad_bp.engine import Op, total
 from tinygrad_bp.engine.op import Rule
 from tinygrad_bp.ops import rows
-from tinygrad_bp.ops.selection import gate
+from tinygrad_bp.ops.selection import gate, is_long_float
 from tinygrad_bp.ops.shapes import broadcast
 
 Axes = tuple[int, ...]
+
+_LONG_SUM = 1024  # terms, above which a running sum in float32 loses too many digits
 
 
 def with_axes_kept(reduced: Any, x: Any, axis: Axes) -> Any:
@@ -43,15 +45,22 @@ def summed(x: Any, axis: Axes, keepdims: Any) -> Any:
     """The sum over `axis`. Over all of x, np.sum adds in pairs, which rounds the least."""
     if x.dtype == np.float16:  # in which the running sum would be rounded at each step
         return np.astype(summed(np.astype(x, np.float32), axis, keepdims), x.dtype)
-    if type(x) is not np.ndarray or x.size < rows.FEW or not 0 < len(axis) < x.ndim:
+    if not (is_long_float(x) and 0 < len(axis) < x.ndim):
         return total(x, axis, keepdims)
     longest = max(axis, key=x.shape.__getitem__)
-    if x.shape[longest] > 1024:  # a long running sum loses digits, so add the halves first
-        half = x.shape[longest] // 2
-        first, second, odd_one = np.split(x, [half, 2 * half], longest)
-        return summed(first + second, axis, keepdims) + total(odd_one, axis, keepdims)
+    if x.shape[longest] > _LONG_SUM:
+        return _in_halves(x, axis, keepdims, longest).astype(x.dtype)
     sums = rows.total(x, axis)
     return sums if keepdims else sums.squeeze(axis)
+
+
+def _in_halves(x: Any, axis: Axes, keepdims: Any, longest: int) -> Any:
+    """A sum that keeps its digits: add one half of x to the other, and finish in 64 bits."""
+    half = x.shape[longest] // 2
+    if half < _LONG_SUM // 2:
+        return np.add.reduce(x, axis, np.float64, keepdims=keepdims)
+    first, second, odd_one = np.split(x, [half, 2 * half], longest)
+    return _in_halves(first + second, axis, keepdims, longest) + total(odd_one, axis, keepdims)
 
 
 def _mean(x: Any, axis: Axes, keepdims: bool) -> Any:

@@ -165,7 +165,8 @@ prod = Op(
 def _running(fold: np.ufunc, x: Any, axis: int) -> Any:
     # Rounding adds up along the way, so floats run in float64.
     wide = np.float64 if x.dtype.kind == "f" else x.dtype
-    if type(x) is not np.ndarray or x.size <= 200 * x.shape[axis]:
+    long_rows = axis == x.ndim - 1 and x.shape[axis] > 16
+    if type(x) is not np.ndarray or long_rows or x.size <= 200 * x.shape[axis]:
         return fold.accumulate(x, axis, wide).astype(x.dtype, order="C", copy=False)
     # NumPy finishes one run before the next. With many runs, a step of all at a time is quicker.
     result = x.copy()

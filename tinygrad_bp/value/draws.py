@@ -208,7 +208,7 @@ def _pick_by_race(generator: Generator, rows: NDArray[Any], count: int) -> NDArr
     waits = -np.log1p(-uniform(generator, rows.shape, np.float64))
     with np.errstate(divide="ignore", over="ignore"):
         speeds = rows / waits.astype(rows.dtype)
-    return np.asarray(extremes(speeds, count, axis=1, largest=True))
+    return np.asarray(extremes(speeds, k=count, axis=1, largest=True))
 
 
 def _pick_by_running_sums(generator: Generator, rows: NDArray[Any], count: int) -> NDArray[np.intp]:

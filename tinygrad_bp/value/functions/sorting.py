@@ -45,13 +45,14 @@ def topk(
     input: Tensor, k: int, dim: int = -1, largest: bool = True, sorted: bool = True
 ) -> ValuesAndIndices:
     """The k largest or smallest entries along `dim`, always in order, and where they were."""
-    x, axis = _entries(input, dim)
+    x, axis = at_least_1d(input), axis_of(dim, input.ndim)
     k, length = integer("k", k), x.shape[axis]
     if not 0 <= k <= length:
         raise RuntimeError(
             f"k={k} is out of range for topk along dimension {dim} of shape {tuple(input.shape)}"
         )
-    return pick("topk", input, ordering.extremes(x, k if input.ndim else 1, axis, largest), axis)
+    positions = apply(ordering.extremes, x, k=k if input.ndim else 1, axis=axis, largest=largest)
+    return pick("topk", input, positions._array, axis)
 
 
 @common_keywords
@@ -59,10 +60,10 @@ def median(input: Tensor, dim: int | None = None, keepdim: bool = False) -> Any:
     """The middle entry, or the lower of the two; along `dim`, the values and indices."""
     if dim is None:
         return apply(statistics.median, input)
-    x, axis = _entries(input, dim)
+    x, axis = at_least_1d(input), axis_of(dim, input.ndim)
     if x.shape[axis] == 0:
-        raise IndexError(f"median needs an entry along dimension {dim} of shape {x.shape}")
-    return pick("median", input, ordering.middle(x, axis), axis, keepdim)
+        raise IndexError(f"median needs an entry along dimension {dim} of shape {tuple(x.shape)}")
+    return pick("median", input, apply(ordering.middle, x, axis=axis)._array, axis, keepdim)
 
 
 @common_keywords
