@@ -5,6 +5,8 @@ Every kernel is a function `int32 kernel(bases, operands, part)`. Operand i lies
 `parts`, which may run at the same time. The result is 0, unless a check in the kernel failed.
 """
 
+import functools
+import itertools
 import threading
 from collections.abc import Callable, Iterable
 from typing import Any, Protocol
@@ -52,7 +54,7 @@ class Kernel(Protocol):
 
 _LOCK = threading.RLock()
 _ADDRESSES: dict[tuple[Kernel, Target], int] = {}
-_ENGINES: list[Any] = []  # each owns the memory of its machine code
+_MODULE_NUMBERS = itertools.count()
 
 
 def addresses(kernels: Iterable[Kernel], target: Target) -> dict[Kernel, int]:
@@ -76,19 +78,29 @@ def assemble(module: Any, target: Target, tuned: bool = True) -> Callable[[str],
     Code that is not `tuned` compiles several times faster.
     """
     with _LOCK:
-        machine = binding.Target.from_default_triple().create_target_machine(
-            cpu=target.cpu, features=target.features, opt=2 if tuned else 0, jit=True
-        )
+        machine, engine = _engine(target.cpu, target.features, tuned)
         module.triple, module.data_layout = machine.triple, str(machine.target_data)
         parsed = binding.parse_assembly(str(module))
+        prefix = f"module{next(_MODULE_NUMBERS)}."  # since all in one engine share their names
+        for function in parsed.functions:
+            if not function.is_declaration:
+                function.name = prefix + function.name
         # The code is vectorised already, so of LLVM's optimisations it needs only variables
         # to be put in registers.
         passes = binding.create_new_module_pass_manager()
         passes.add_sroa_pass()
         tuning = binding.create_pipeline_tuning_options()
         passes.run(parsed, binding.create_pass_builder(machine, tuning))
-        engine = binding.create_mcjit_compiler(parsed, machine)
+        engine.add_module(parsed)
         engine.finalize_object()
-        _ENGINES.append(engine)
-    address_of: Callable[[str], int] = engine.get_function_address
-    return address_of
+        engine.remove_module(parsed)  # the machine code stays
+    return lambda name: engine.get_function_address(prefix + name)
+
+
+@functools.cache
+def _engine(cpu: str, features: str, tuned: bool) -> tuple[Any, Any]:
+    """A code generator, which takes a megabyte, and the engine that keeps all of its code."""
+    machine = binding.Target.from_default_triple().create_target_machine(
+        cpu=cpu, features=features, opt=2 if tuned else 0, jit=True
+    )
+    return machine, binding.create_mcjit_compiler(binding.parse_assembly(""), machine)
