@@ -272,3 +272,19 @@ def test_a_tensor_replaced_now_and_then_gets_none():
     for number in range(100):
         state["scale"] = tb.full((2,), float(number))
         assert [scaled(tb.ones(2)).sum().item() for _ in range(5)] == [2 * number] * 5
+
+
+def test_a_loop_that_writes_rows_does_not_copy_the_whole_for_each():
+    def passes_over_the_whole(length):
+        @strict
+        def recur(rows):
+            states = tb.zeros(length, 8)
+            for number, row in enumerate(rows):
+                states[number] = (states[number - 1] + row).tanh()
+            states.sum().backward()
+
+        recur(tb.randn(length, 8, requires_grad=True))
+        steps = recur._launches[0].wiring.starter.program.steps
+        return sum(np.prod(step.work.shape) > 8 for step in steps)
+
+    assert passes_over_the_whole(20) == passes_over_the_whole(5)

@@ -8,6 +8,7 @@ import numpy as np
 from tinygrad_bp.engine import JointOp, Op
 from tinygrad_bp.ops.patches import Patches
 from tinygrad_bp.ops.selection import gate
+from tinygrad_bp.ops.shapes import copy
 
 Index = tuple[Any, ...]
 
@@ -159,8 +160,9 @@ def _of_values(g: Any, index: Index) -> Any:
 
 def _assign_rule(g: Any, y: Any, x: Any, values: Any, needed: Any, index: Index) -> list[Any]:
     if type(g) is not Patches and (type(g) is not np.ndarray or g.size < _LARGE):
-        of_x = assign(g, 0, index=index) if needed[0] else None
-        return [of_x, _of_values(g, index) if needed[1] else None]
+        # With the part copied out first, machine code can clear it in place.
+        of_values = copy(_of_values(g, index), order="K") if needed[1] else None
+        return [assign(g, 0, index=index) if needed[0] else None, of_values]
     # A run of writes passes one array back, and each clears its own part of it.
     total = np.asarray(g) if type(g) is Patches else np.array(g)
     of_values = np.array(_of_values(total, index)) if needed[1] else None
