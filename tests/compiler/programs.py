@@ -47,7 +47,7 @@ KINDS = {
 }
 LENGTHS = (0, 1, 1, 2, 2, 3, 3, 3, 4, 5, 5, 7, 8, 9, 16, 17, 33)
 LARGEST = {"whole": 500, "special": 500, "smooth": 8}  # of any entry, to keep errors in bounds
-MOST_ENTRIES = 20_000
+MOST_ENTRIES = max(LENGTHS) ** 3  # so that any argument fits
 
 
 class Program:
