@@ -234,3 +234,10 @@ def test_a_run_of_writes_leaves_the_gradients_that_were_asked_for_intact():
     assert x.grad.unique().tolist() == [26]
     assert seen[0][:, 0].tolist() == [0, 13, 0, 0]
     assert buffer.grad[:, 0].tolist() == [0, 1, 0, 1]
+
+
+@pytest.mark.parametrize("length", [100, 256, 500, 1000, 3000])
+def test_a_row_of_equal_terms_adds_up_with_little_rounding(length):
+    for term in 0.1, 0.3, 0.7, 0.001:
+        x = tb.full((40, length), term)
+        np.testing.assert_allclose(x.sum(1).numpy(), x[0, 0].item() * length, rtol=5e-7)

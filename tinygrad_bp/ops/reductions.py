@@ -15,6 +15,7 @@ from tinygrad_bp.ops.shapes import broadcast
 Axes = tuple[int, ...]
 
 _LONG_SUM = 1024  # terms, above which a running sum in float32 loses too many digits
+_LONG_ROW = 256  # terms, above which np.sum's cost for each row no longer counts
 
 
 def with_axes_kept(reduced: Any, x: Any, axis: Axes) -> Any:
@@ -42,10 +43,12 @@ def in_long_runs(reduce: Rule) -> Rule:
 
 
 def summed(x: Any, axis: Axes, keepdims: Any) -> Any:
-    """The sum over `axis`. Over all of x, np.sum adds in pairs, which rounds the least."""
+    """The sum over `axis`. Along memory, np.sum adds in pairs, which rounds the least."""
     if x.dtype == np.float16:  # in which the running sum would be rounded at each step
         return np.astype(summed(np.astype(x, np.float32), axis, keepdims), x.dtype)
     if not (is_long_float(x) and 0 < len(axis) < x.ndim):
+        return total(x, axis, keepdims)
+    if len(axis) == 1 and x.strides[axis[0]] == x.itemsize and x.shape[axis[0]] > _LONG_ROW:
         return total(x, axis, keepdims)
     longest = max(axis, key=x.shape.__getitem__)
     if x.shape[longest] > _LONG_SUM:
