@@ -152,9 +152,10 @@ def _run(
         used = computed if paths is None else paths
         _check_exposed(used)
         for node, gradient in found.items():
-            if has_nan(gradient):
+            found[node] = own = _own(gradient, taken)
+            # A broadcast gradient is quicker to search once it has been copied.
+            if has_nan(own._array if type(gradient) is np.ndarray else gradient):
                 blame_nan(roots, seeds, step)
-            found[node] = _own(gradient, taken)
     finally:
         mode.recording = was_recording
 

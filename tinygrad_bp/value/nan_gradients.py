@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any, NoReturn
 
@@ -16,12 +17,10 @@ always_blame = False  # see autograd.detect_anomaly
 
 def has_nan(gradient: Any) -> Any:
     """Whether any entry of an array or a Value is NaN."""
-    numbers = gradient if type(gradient) is np.ndarray else numbers_of(gradient)
-    if type(numbers) is not np.ndarray:
-        return np.isnan(numbers).any()
-    flat = numbers.ravel("K")
-    square = flat.dot(flat)  # several times quicker than np.isnan(flat).any()
-    return square != square
+    if type(gradient) is not np.ndarray:
+        return np.isnan(numbers_of(gradient)).any()
+    flat = gradient.ravel("K")
+    return math.isnan(flat.dot(flat))  # several times quicker than np.isnan(flat).any()
 
 
 def blame_nan(roots: Sequence[Any], seeds: Mapping[Node, Any], step: Step) -> None:
