@@ -193,3 +193,19 @@ def test_parameters_as_one_vector():
     assert (a.grad, b.grad.tolist()) == (2, [[4], [6]])
     utils.vector_to_parameters(-vector, [a, b])
     assert (a.data, b.tolist()) == (-1, [[-2], [-3]])
+
+
+def test_a_compiled_step_reads_a_tensor_rate_afresh():
+    w, lr = tb.zeros(2, requires_grad=True), tb.tensor(0.0)
+    sgd = tb.optim.SGD([w], lr=lr)
+
+    def learn(x):
+        sgd.zero_grad()
+        (w * x).sum().backward()
+        sgd.step()
+
+    step = tb.compile(learn, fullgraph=True)
+    for rate in 1, 2, 4, 8:
+        lr.fill_(rate)
+        step(tb.ones(2))
+    assert w.tolist() == [-15, -15]
