@@ -81,7 +81,7 @@ def test_copies_keep_the_gradient_and_share_nothing():
         (lambda: tb.flatten(np.ones(2)), "flatten expects a tensor, not ndarray"),
         (lambda: tb.ones(2).round(decimals=0.5), "decimals must be an integer"),
         (lambda: tb.ones(2, device="cuda"), "CPU only"),
-        (lambda: F.mse_loss(tb.ones(3, 1), tb.ones(3)), r"\(3, 1\).*\(3,\).*reshape\(3, 1\)"),
+        (lambda: F.mse_loss(tb.ones(3, 1), tb.ones(3)), r"\(3, 1\).*\(3,\).*reshape\(-1, 1\)"),
         (lambda: F.l1_loss(tb.ones(3), tb.ones(3, 1)), r"\(3,\).*\(3, 1\)"),
         (lambda: F.cross_entropy(tb.ones(1, 3), tb.tensor([-1])), "label -1.*0 to 2"),
         (lambda: F.cross_entropy(tb.ones(1, 3), tb.tensor([3])), "label 3.*0 to 2"),

@@ -157,12 +157,15 @@ def as_operand(thing: Any) -> Any:
 
 
 def _apply_to_others(op: Op, operands: Sequence[Any], options: dict[str, Any]) -> Any:
-    if op.elementwise:
+    tensor = None
+    for operand in reversed(operands):  # a plain loop, since every op on Scalars comes by here
+        if isinstance(operand, kinds.Tensor):
+            tensor = operand
+    if op.elementwise and tensor is None:
         scalar = kinds.Scalar._from_op(op, operands, options)
         if scalar is not None:
             return scalar
     converted = [as_operand(operand) for operand in operands]
-    tensor = next((operand for operand in operands if isinstance(operand, kinds.Tensor)), None)
     if op.dtypes == "same" and tensor is not None and tensor.is_floating_point():
         # NumPy's float64 is rarely a choice, so an array follows the tensor that it meets.
         for position, operand in enumerate(operands):
