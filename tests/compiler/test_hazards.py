@@ -287,7 +287,7 @@ def test_a_float_argument_that_changes_on_every_call(twin):
 
 @native
 def test_a_float_argument_of_numpys(twin):
-    scale = twin.compile(lambda x, factor: (x * factor, factor / 2))
+    scale = twin.compile(lambda x, factor: (x * factor, factor - x, factor / 2))
     for factor in [*np.linspace(0, 1, 30), 0.3, 0.4]:
         yield scale(tb.ones(2), factor)
     yield twin.natively(scale, tb.ones(2), np.float64(7))

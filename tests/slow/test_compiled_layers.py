@@ -1,13 +1,16 @@
 """Every layer, loss and optimizer, compiled, against eager."""
 
 from functools import partial
+from unittest import mock
 
 import numpy as np
+import pytest
 
 import tinygrad_bp as tb
 from tests.compiler import stories
 from tests.compiler.twins import agree_natively, in_turn
 from tinygrad_bp import nn, optim
+from tinygrad_bp.compiler import program
 
 
 def real(*shapes):
@@ -98,25 +101,35 @@ CLIPS = [
 ]
 
 
+@pytest.fixture
+def in_numpy():
+    """A function that lists the work, other than random draws, that was left to NumPy."""
+    with mock.patch.object(program, "_InNumpy", wraps=program._InNumpy) as stages:
+        yield lambda: [x.args[0] for x in stages.call_args_list if not x.args[0].work.generator]
+
+
 def named(makers, cases):
     pairs = enumerate(zip(makers, cases, strict=True))
     return {f"{number}-{maker.func.__name__}": case for number, (maker, case) in pairs}
 
 
 @in_turn(named([make for make, _ in MODULES], MODULES))
-def test_layers_and_losses(case, dtype, target):
+def test_layers_and_losses(case, dtype, target, in_numpy):
     make, inputs = case
     agree_natively(stories.of_module(lambda: make().to(dtype), inputs), dtype, target, floor=1)
+    assert make.func is nn.Step or not in_numpy()
 
 
 @in_turn(named(OPTIMIZERS, OPTIMIZERS))
-def test_optimizers(case, dtype, target):
+def test_optimizers(case, dtype, target, in_numpy):
     agree_natively(stories.of_optimizer(case), dtype, target)
+    assert not in_numpy()
 
 
 @in_turn(named(CLIPS, CLIPS))
-def test_clipping(case, dtype, target):
+def test_clipping(case, dtype, target, in_numpy):
     agree_natively(stories.of_optimizer(OPTIMIZERS[0], clip=case), dtype, target)
+    assert "norm_type" in case.keywords or not in_numpy()
 
 
 def test_no_layer_or_optimizer_is_left_out():
