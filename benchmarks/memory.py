@@ -82,15 +82,17 @@ def megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s*(\d+)", status)[0]) / 1024
 
 
-def peak(model: str, library: str) -> float:
+def peak(model: str, library: str, compiled: bool = False) -> float:
     """The most that the first steps add to a process that holds the model and the data."""
     lib = load(library)
     lib.set_num_threads(1)
     problem = MODELS[model](lib)
     # A step on two samples loads the library's code, which is no cost of the step.
     x, y = problem.batches[0]
-    replace(problem, batches=[(x[:2], y[:2])]).training(lib).step()
-    training = problem.training(lib)
+    trial = replace(problem, batches=[(x[:2], y[:2])]).training(lib, compiled)
+    for _ in range(FIRST_CALLS):
+        trial.step()
+    training = problem.training(lib, compiled)
     Path("/proc/self/clear_refs").write_text("5")  # forgets the peak so far
     before = megabytes("VmRSS")
     for _ in range(FIRST_CALLS):
@@ -120,12 +122,14 @@ def alone(measure: Callable[..., float], *args: object) -> float:
 def main() -> None:
     """Print two Markdown tables."""
     argparse.ArgumentParser(prog="python -m benchmarks.memory", description=__doc__).parse_args()
-    print(f"| Training step | Adds | PyTorch adds | Ratio | Goal of {GOAL}× |")
+    print(f"| Training step | PyTorch adds | Eager | Compiled | Goal of {GOAL}× |")
     print("|---|--:|--:|--:|---|")
     for model in MODELS:
-        ours, theirs = alone(peak, model, "tinygrad_bp"), alone(peak, model, "torch")
-        verdict = "met" if ours <= GOAL * theirs else "short"
-        print(f"| {model} | {ours:.0f} MB | {theirs:.0f} MB | {ours / theirs:.2f}× | {verdict} |")
+        theirs = alone(peak, model, "torch")
+        ours = [alone(peak, model, "tinygrad_bp", compiled) for compiled in (False, True)]
+        cells = " | ".join(f"{added:.0f} MB, {added / theirs:.2f}×" for added in ours)
+        verdict = "met" if max(ours) <= GOAL * theirs else "short"
+        print(f"| {model} | {theirs:.0f} MB | {cells} | {verdict} |")
 
     print(f"\n| {LONG_RUN:,} steps, cycle collector off | Add |\n|---|--:|")
     for name, compiled in ("Eager", False), ("Compiled", True):

@@ -11,6 +11,7 @@ from tests.compiler import stories
 from tests.compiler.twins import agree_natively, in_turn
 from tinygrad_bp import nn, optim
 from tinygrad_bp.compiler import program
+from tinygrad_bp.nn.functional import attention
 
 
 def real(*shapes):
@@ -118,6 +119,22 @@ def test_layers_and_losses(case, dtype, target, in_numpy):
     make, inputs = case
     agree_natively(stories.of_module(lambda: make().to(dtype), inputs), dtype, target, floor=1)
     assert make.func is nn.Step or not in_numpy()
+
+
+@in_turn({"causal": (True, None), "masked": (False, np.tri(11, k=2) > 0)})
+def test_long_attention_in_blocks(case, dtype, target, in_numpy, monkeypatch):
+    monkeypatch.setattr(attention, "BLOCK_WEIGHTS", 1)
+    monkeypatch.setattr(attention, "BLOCK_QUERIES", 4)
+    is_causal, mask = case
+
+    def attend(q, k, v):
+        return nn.functional.scaled_dot_product_attention(q, k, v, mask, is_causal=is_causal)
+
+    def inputs():
+        return [tb.randn(2, 3, 11, 5, dtype=dtype, requires_grad=True) for _ in "qkv"]
+
+    agree_natively(stories.of_module(lambda: attend, inputs), dtype, target, floor=1)
+    assert not in_numpy()
 
 
 @in_turn(named(OPTIMIZERS, OPTIMIZERS))

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from tinygrad_bp.engine import mode
 from tinygrad_bp.nn import functional as F
 from tinygrad_bp.ops import attention as ops
 from tinygrad_bp.value import Tensor
@@ -45,7 +44,7 @@ def scaled_dot_product_attention(
     mask = None if attn_mask is None else additive_mask(attn_mask, query, hides=False)
     weights_per_query = math.prod(query.shape[:-2]) * key.shape[-2]
     height = max(BLOCK_QUERIES, BLOCK_WEIGHTS // (weights_per_query or 1))
-    if query.shape[-2] > height and not dropout_p and not mode.tracer:
+    if query.shape[-2] > height and not dropout_p:
         return _in_blocks(query, key, value, mask, is_causal, _scale(query, scale), height)
     if is_causal:
         causal = wrap(_causal_mask(query.shape[-2], key.shape[-2], query._array.dtype))
