@@ -9,6 +9,9 @@ from math import nan as nan
 from math import pi as pi
 from typing import TYPE_CHECKING
 
+# First, since NumPy takes a quarter longer to load from deep inside a chain of imports.
+import numpy as _numpy  # noqa: F401
+
 from tinygrad_bp import accelerator as accelerator
 from tinygrad_bp import backends as backends
 from tinygrad_bp import cuda as cuda
