@@ -17,7 +17,7 @@ from tinygrad_bp.compiler.switch import uncompiled
 from tinygrad_bp.engine import enable_grad
 from tinygrad_bp.nn.module import Module
 from tinygrad_bp.value import Tensor, Value
-from tinygrad_bp.value.apply import MIXING_ALLOWED
+from tinygrad_bp.value.promotion import MIXING_ALLOWED
 from tinygrad_bp.value.views import current_node
 
 T = TypeVar("T")

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import contextvars
 from collections.abc import Sequence
-from itertools import chain, repeat
 from typing import TYPE_CHECKING, Any, NoReturn, TypeVar, overload
 
 import numpy as np
@@ -13,6 +12,7 @@ import tinygrad_bp.value as kinds
 from tinygrad_bp.engine import Dropped, Node, Op, Version, mode
 from tinygrad_bp.value import dtypes
 from tinygrad_bp.value.missing import refuse_pytorch
+from tinygrad_bp.value.promotion import NUMBER_TYPES, promote
 from tinygrad_bp.value.views import View, current_node
 
 if TYPE_CHECKING:
@@ -34,12 +34,8 @@ QUIET.run(np.seterr, all="ignore")
 # until it has seen a block this size come and go. No page of it is touched.
 np.empty(31 << 20, np.uint8)
 
-# Set while the gradient checker runs float32 models in float64: even "same" ops then promote.
-MIXING_ALLOWED = contextvars.ContextVar("mixing_allowed", default=False)
-
 _new = object.__new__
 _ARRAY = np.ndarray
-_NUMBER_TYPES = {float, int, bool, type(None)}  # tested by __class__, which a traced number feigns
 
 
 def wrap(array: Any, version: Version | None = None, node: Node | None = None) -> Tensor:
@@ -88,14 +84,14 @@ def apply(op: Op, /, *operands: Any, **options: Any) -> Any:
                 dtype = array.dtype
             elif dtype is not array.dtype:
                 mixed = True
-        elif operand.__class__ in _NUMBER_TYPES:
+        elif operand.__class__ in NUMBER_TYPES:
             inputs.append(operand)
             parents.append(None)
             versions.append(PRIVATE)
         else:
             return _apply_to_others(op, operands, options)
     if (mixed or dtype is None or dtype.kind != "f") and op.dtypes != "own":
-        inputs = _promoted(op, inputs)
+        promote(op, inputs)
 
     try:
         if mode.tracer is None:
@@ -141,7 +137,7 @@ def record(
 
 def as_operand(thing: Any) -> Any:
     """A Tensor or Python number that stands for `thing` in an op, with its graph intact."""
-    if isinstance(thing, kinds.Tensor) or thing.__class__ in _NUMBER_TYPES:
+    if isinstance(thing, kinds.Tensor) or thing.__class__ in NUMBER_TYPES:
         return thing
     if isinstance(thing, kinds.Scalar):
         return wrap(np.array(thing.data, np.float64), node=thing._node)
@@ -172,45 +168,6 @@ def _apply_to_others(op: Op, operands: Sequence[Any], options: dict[str, Any]) -
             if operand is not converted[position] and isinstance(converted[position], kinds.Tensor):
                 converted[position] = converted[position].to(tensor.dtype)
     return apply(op, *converted, **options)
-
-
-def _promoted(op: Op, inputs: list[Any]) -> list[Any]:
-    """The inputs in the dtype that PyTorch would compute in. A mask or index keeps its own."""
-    if _agree(op, inputs):
-        return inputs
-    exempt = [position for position, rule in enumerate(op.rules) if rule is None]
-    mixing = {i: value for i, value in enumerate(inputs) if value is not None and i not in exempt}
-    arrays = {i: value for i, value in mixing.items() if value.__class__ not in _NUMBER_TYPES}
-    dtype = dtypes.common_dtype(mixing.values())
-    if op.dtypes == "float" and dtype.kind != "f":
-        dtype = dtypes.get_default_dtype().dtype
-    must_agree = op.dtypes == "same" and not MIXING_ALLOWED.get()
-    if must_agree and any(array.dtype != dtype for array in arrays.values()):
-        found = " and ".join(str(array.dtype) for array in arrays.values())
-        raise RuntimeError(
-            f"{op.name} expects inputs of one dtype, but got {found}. Convert the data with "
-            ".float(), or the model with .double()."
-        )
-    # Beside an array, NumPy itself gives a Python number the array's dtype.
-    changed = {i: array.astype(dtype, copy=False) for i, array in arrays.items()}
-    changed = changed or {i: np.asarray(number, dtype) for i, number in mixing.items()}
-    return [changed.get(position, value) for position, value in enumerate(inputs)]
-
-
-def _agree(op: Op, inputs: list[Any]) -> bool:
-    """Whether the arrays have one dtype that suits the op and holds the Python numbers too."""
-    found, number_types = set(), set()
-    for value, rule in zip(inputs, chain(op.rules, repeat(True)), strict=False):
-        if value.__class__ in _NUMBER_TYPES:
-            number_types.add(value.__class__)
-        elif rule:
-            found.add(value.dtype)
-    if len(found) != 1:
-        return False
-    kind = found.pop().kind
-    if op.dtypes == "float" or float in number_types:
-        return bool(kind == "f")
-    return bool(kind != "b" or int not in number_types)
 
 
 def _explain_failure(

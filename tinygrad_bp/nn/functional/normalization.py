@@ -12,8 +12,9 @@ from tinygrad_bp.nn.failures import conversion
 from tinygrad_bp.ops import normalization as ops
 from tinygrad_bp.ops.rows import Axes
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import MIXING_ALLOWED, QUIET, apply
+from tinygrad_bp.value.apply import QUIET, apply
 from tinygrad_bp.value.grad_fn import named
+from tinygrad_bp.value.promotion import MIXING_ALLOWED
 from tinygrad_bp.value.size import integers_from
 
 

@@ -14,9 +14,10 @@ from tinygrad_bp.nn.module import Module
 from tinygrad_bp.nn.parameter import Parameter
 from tinygrad_bp.ops import recurrent as ops
 from tinygrad_bp.value import Tensor
-from tinygrad_bp.value.apply import MIXING_ALLOWED, apply, wrap
+from tinygrad_bp.value.apply import apply, wrap
 from tinygrad_bp.value.creation import empty
 from tinygrad_bp.value.missing import refuse_pytorch
+from tinygrad_bp.value.promotion import MIXING_ALLOWED
 
 # For each mode, its op and how many gates its weights hold, one above the other.
 MODES = {
