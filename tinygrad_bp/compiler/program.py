@@ -18,6 +18,8 @@ from tinygrad_bp.compiler.passes.buffers import ARENA, Buffer
 from tinygrad_bp.compiler.passes.kernels import Step
 from tinygrad_bp.value.apply import QUIET
 
+LARGE_BYTES = 31 << 20
+
 
 class Program:
     """Machine code for a graph, and the memory that it works in. It serves one call at a time.
@@ -59,6 +61,9 @@ class Program:
         return False
 
     def _allocate(self) -> None:
+        if self._bytes > LARGE_BYTES and hasattr(ctypes.pythonapi, "malloc_trim"):
+            # glibc keeps what the dry run has freed, but will not put a block this large there.
+            ctypes.pythonapi.malloc_trim(ctypes.c_size_t(0))
         self._memory = np.empty(self._bytes + arena.LINE, np.uint8)
         self.bases = np.zeros(self._slots, np.int64)
         self.bases[ARENA] = -(-self._memory.ctypes.data // arena.LINE) * arena.LINE
