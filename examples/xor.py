@@ -3,7 +3,6 @@
 Run `python examples/xor.py`. Pictures go to ./output/.
 """
 
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -103,12 +102,15 @@ def main():
 
     output = Path("output")
     output.mkdir(exist_ok=True)
+    graph = draw_graph(w_ih, w_ho, x, y)
     try:
-        (output / "xor_graph.svg").write_bytes(draw_graph(w_ih, w_ho, x, y).pipe(format="svg"))
+        (output / "xor_graph.svg").write_bytes(graph.pipe(format="svg"))
         history.plot().figure.savefig(output / "xor_loss.png")
     except ImportError as missing_extra:
-        sys.exit(f"\nNo pictures. {missing_extra}")
-    print("\nWrote output/xor_graph.svg and output/xor_loss.png")
+        graph.save(output / "xor_graph.dot")
+        print(f"\nWrote output/xor_graph.dot, but not the pictures. {missing_extra}")
+    else:
+        print("\nWrote output/xor_graph.svg and output/xor_loss.png")
 
 
 if __name__ == "__main__":

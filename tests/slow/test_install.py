@@ -99,9 +99,10 @@ def use_the_commands(user, course):
 
 def use_without_extras(user):
     """Return the commands that the missing extras suggest."""
-    printed = user.run("python", "xor.py", status=1)
+    printed = user.run("python", "xor.py")
     assert "PASS" in printed and "1 XOR 0 = 1   predicted 0.98" in printed
     assert "from the draw extra" in printed and "Traceback" not in printed
+    assert (user.folder / "output" / "xor_graph.dot").read_text("utf-8").startswith("digraph")
     user.run_python(SAVE_AND_DRAW)
     use_the_commands(user, "plain_course")
 
