@@ -17,7 +17,7 @@ def test_random_programs(seed):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "target"), [(tb.float32, "host"), (tb.float64, "narrow"), (tb.float32, "wide")]
+    ("dtype", "target"), list(zip((tb.float32, tb.float64, tb.float32), TARGETS, strict=True))
 )
 def test_an_mlp_under_adam_with_clipping(dtype, target):
     story = stories.of_optimizer(optim.Adam, lambda weights: nn.utils.clip_grad_norm_(weights, 1))

@@ -30,6 +30,9 @@ TARGETS = {
 }
 if "+sse2" in host().features:
     TARGETS["narrow"] = TARGETS["narrow"]._replace(cpu="x86-64", features="")
+if "+avx512f" in host().features:  # then the host is the wide one
+    del TARGETS["wide"]
+    TARGETS["avx2"] = host()._replace(cpu="haswell", features="", vector_bytes=32, registers=16)
 
 
 class Twin:
