@@ -26,6 +26,7 @@ FAULTS = {
     "crash": ("import os; os.abort()", "error: line 4: Python crashed"),
     "input": ("input()", "remove input()"),
     "recursion": ("backward(z)", "error: line 4: RecursionError"),
+    "late recursion": ("np.mean(z)\n    backward(z)", "error: line 5: RecursionError"),
     "none": ("return None", "backward returned None"),
     "tuple": ("return a, a", "a value of type tuple"),
     "blank": ("return {'a': a, 'z': None}", "unfinished: not done yet: z"),

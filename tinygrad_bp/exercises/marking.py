@@ -9,6 +9,7 @@ from __future__ import annotations
 import copy
 import re
 import reprlib
+import statistics
 import traceback
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -109,6 +110,8 @@ def describe_error(error: BaseException, path: str | Path) -> str:
         what = "the code calls exit(); return the answers instead"
     elif isinstance(error, SyntaxError) and not lines:
         lines, what = [error.lineno], f"{type(error).__name__}: {error.msg}"
+    elif isinstance(error, RecursionError):  # the stack may run out on any line; blame the call
+        lines = statistics.multimode(lines)
     where = f"line {lines[-1]}: " if lines and lines[-1] else ""
     return where + " ".join(what[:300].split()) + _tip(error)
 
