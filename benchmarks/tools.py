@@ -11,7 +11,6 @@ import re
 import tempfile
 import time
 import timeit
-import tracemalloc
 from contextlib import redirect_stdout
 from functools import partial
 from pathlib import Path
@@ -22,6 +21,7 @@ from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
 import tinygrad_bp as tb
+from benchmarks.growth import peak_bytes
 from tinygrad_bp import exercises, nn
 from tinygrad_bp.exercises.exercise import load_course
 from tinygrad_bp.training.history import History
@@ -209,10 +209,7 @@ def cost(work, rounds: int) -> str:
     """The time and the memory of a piece of work."""
     with redirect_stdout(io.StringIO()):
         seconds = min(timeit.repeat(work, timer=time.process_time, repeat=rounds, number=1))
-        tracemalloc.start()
-        work()
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
+        peak = peak_bytes(work)
     return f"{seconds * 1e3:,.0f} ms, {peak / 1e6:.1f} MB"
 
 

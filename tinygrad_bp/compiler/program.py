@@ -16,9 +16,7 @@ from tinygrad_bp.compiler.native.target import Target, host
 from tinygrad_bp.compiler.passes import arena, buffers, fusion, kernels
 from tinygrad_bp.compiler.passes.buffers import ARENA, Buffer
 from tinygrad_bp.compiler.passes.kernels import Step
-from tinygrad_bp.value.apply import QUIET
-
-LARGE_BYTES = 31 << 20
+from tinygrad_bp.value.apply import LARGEST_REUSED, QUIET
 
 
 class Program:
@@ -61,7 +59,7 @@ class Program:
         return False
 
     def _allocate(self) -> None:
-        if self._bytes > LARGE_BYTES and hasattr(ctypes.pythonapi, "malloc_trim"):
+        if self._bytes > LARGEST_REUSED and hasattr(ctypes.pythonapi, "malloc_trim"):
             # glibc keeps what the dry run has freed, but will not put a block this large there.
             ctypes.pythonapi.malloc_trim(ctypes.c_size_t(0))
         self._memory = np.empty(self._bytes + arena.LINE, np.uint8)

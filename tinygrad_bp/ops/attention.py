@@ -6,8 +6,9 @@ import numpy as np
 
 from tinygrad_bp.engine import JointOp, unbroadcast
 from tinygrad_bp.ops.products import product_like
+from tinygrad_bp.ops.reductions import widened
 from tinygrad_bp.ops.rows import largest, total
-from tinygrad_bp.ops.softmax import softmax_rule, widened
+from tinygrad_bp.ops.softmax import softmax_rule
 
 
 def _scores(query: Any, key: Any, mask: Any, scale: float) -> Any:

@@ -1,20 +1,12 @@
 """Normalisation. Batch, layer, group and RMS norm differ only in the axes they average over."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from tinygrad_bp.engine import JointOp
 from tinygrad_bp.ops.reductions import count
 from tinygrad_bp.ops.rows import Axes, inner, overwrite, total, unbuffered
-
-
-class Standardized(NamedTuple):
-    """x with mean 0 and variance 1, and what they were before."""
-
-    values: Any
-    mean: Any
-    variance: Any
 
 
 def moments(x: Any, axes: Axes, centre: bool = True) -> tuple[Any, Any, Any]:
@@ -35,7 +27,7 @@ def _normalize(
         result = standard * (1 if weight is None else weight)  # new memory, which users may change
         if bias is not None:
             result = overwrite(np.add, result, bias)
-    return result, (Standardized(standard, mean, variance), inverse_std)
+    return result, (standard, inverse_std, mean, variance)
 
 
 def _shared_axes(parameter: Any, x: Any) -> Axes:
@@ -56,7 +48,7 @@ def _normalize_rule(
     centre: bool,
     kept: Any,
 ) -> list[Any]:
-    (standard, _, _), inverse_std = kept
+    standard, inverse_std, _, _ = kept
     # Everything needs these two. Sum them once, as far as the weight and the bias are the same.
     parameters = [each for each in (weight, bias) if each is not None]
     even = tuple(a for a in axes if all(a in _shared_axes(each, x) for each in parameters))

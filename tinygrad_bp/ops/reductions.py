@@ -9,10 +9,9 @@ import numpy as np
 from tinygrad_bp.engine import Op, total
 from tinygrad_bp.engine.op import Rule
 from tinygrad_bp.ops import rows
+from tinygrad_bp.ops.rows import Axes
 from tinygrad_bp.ops.selection import gate, is_long_float
 from tinygrad_bp.ops.shapes import broadcast
-
-Axes = tuple[int, ...]
 
 _LONG_SUM = 1024  # terms, above which a running sum in float32 loses too many digits
 _LONG_ROW = 256  # terms, above which np.sum's cost for each row no longer counts
@@ -26,6 +25,11 @@ def with_axes_kept(reduced: Any, x: Any, axis: Axes) -> Any:
 def count(x: Any, axis: Axes) -> int:
     """How many entries fold into each entry of the result."""
     return math.prod([x.shape[i] for i in axis])
+
+
+def widened(x: Any) -> Any:
+    """x, or float32 in place of float16, whose sums and squares soon round off or overflow."""
+    return np.astype(x, np.float32) if x.dtype == np.float16 else x
 
 
 def in_long_runs(reduce: Rule) -> Rule:

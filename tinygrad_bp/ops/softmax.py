@@ -5,16 +5,12 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.engine import Op
+from tinygrad_bp.ops.reductions import widened
 from tinygrad_bp.ops.rows import inner, largest, overwrite, total
 
 
 def _along(x: Any, axis: int) -> tuple[int, ...]:
     return (axis,) if x.ndim else ()
-
-
-def widened(x: Any) -> Any:
-    """x, or float32 in place of float16, which is too coarse for the steps on the way."""
-    return x.astype(np.float32) if x.itemsize < 4 else x
 
 
 def _shifted(x: Any, axis: int) -> Any:

@@ -6,21 +6,17 @@ import numpy as np
 
 from tinygrad_bp.engine import Op
 from tinygrad_bp.ops.reductions import (
-    Axes,
     count,
     extreme_rule,
     in_long_runs,
     mean,
     summed,
+    widened,
     with_axes_kept,
 )
+from tinygrad_bp.ops.rows import Axes
 from tinygrad_bp.ops.selection import gate
-from tinygrad_bp.ops.shapes import concatenate, flip, permute, stack
-
-
-def _widened(x: Any) -> Any:
-    """x in a dtype whose squares do not overflow early."""
-    return np.astype(x, np.float32) if x.dtype == np.float16 else x
+from tinygrad_bp.ops.shapes import concatenate, flip, stack
 
 
 def _degrees_of_freedom(x: Any, axis: Axes, correction: float) -> float:
@@ -34,7 +30,7 @@ def _deviations(x: Any, axis: Axes) -> Any:
 
 
 def _variance(x: Any, axis: Axes, keepdims: bool, correction: float) -> Any:
-    squares = summed(np.square(_deviations(_widened(x), axis)), axis, keepdims)
+    squares = summed(np.square(_deviations(widened(x), axis)), axis, keepdims)
     return squares / _degrees_of_freedom(x, axis, correction)
 
 
@@ -67,8 +63,8 @@ std = Op(
 
 def _norm(x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
     if p == 2:
-        return np.sqrt(summed(np.square(_widened(x)), axis, keepdims)).astype(x.dtype)
-    return np.astype(summed(np.abs(_widened(x)) ** p, axis, keepdims) ** (1 / p), x.dtype)
+        return np.sqrt(summed(np.square(widened(x)), axis, keepdims)).astype(x.dtype)
+    return np.astype(summed(np.abs(widened(x)) ** p, axis, keepdims) ** (1 / p), x.dtype)
 
 
 def _norm_rule(g: Any, y: Any, x: Any, axis: Axes, keepdims: bool, p: float) -> Any:
@@ -123,13 +119,6 @@ median = Op(
 )
 
 
-def _swapped(x: Any, axis: int) -> Any:
-    """x with `axis` and its last axis changing places."""
-    axes = list(range(x.ndim))
-    axes[axis], axes[-1] = axes[-1], axis
-    return permute(x, axes=tuple(axes))
-
-
 def _then(x: Any, number: float, length: int) -> Any:
     """x with `length` copies of a number after each row."""
     return concatenate(x, np.full((*x.shape[:-1], length), number, x.dtype), axis=x.ndim - 1)
@@ -148,7 +137,7 @@ def _product_of_others(x: Any) -> Any:
 
 
 def _prod_rule(g: Any, y: Any, x: Any, axis: tuple[int], keepdims: bool) -> Any:
-    others = _swapped(_product_of_others(_swapped(x, *axis)), *axis)
+    others = np.swapaxes(_product_of_others(np.swapaxes(x, axis[0], -1)), axis[0], -1)
     return with_axes_kept(g, x, axis) * others
 
 
@@ -189,7 +178,7 @@ cumsum: Op = Op(
 def _cumprod_rule(g: Any, y: Any, x: Any, axis: int) -> Any:
     if x.shape[axis] == 0:
         return g
-    g, y, x = (_swapped(each, axis) for each in (g, y, x))
+    g, y, x = (np.swapaxes(each, axis, -1) for each in (g, y, x))
     # later[i] = g[i] + x[i + 1] · later[i + 1], found without division by doubling the reach.
     later, factors, reach = g, _then(x[..., 1:], 0, 1), 1
     while reach < x.shape[-1]:
@@ -197,7 +186,7 @@ def _cumprod_rule(g: Any, y: Any, x: Any, axis: int) -> Any:
         factors = factors * _then(factors[..., reach:], 0, reach)
         reach *= 2
     of_x = concatenate(later[..., :1], later[..., 1:] * y[..., :-1], axis=x.ndim - 1)
-    return _swapped(of_x, axis)
+    return np.swapaxes(of_x, axis, -1)
 
 
 cumprod = Op("cumprod", lambda x, axis: _running(np.multiply, x, axis), _cumprod_rule, reads="y x")

@@ -32,7 +32,8 @@ QUIET.run(np.seterr, all="ignore")
 
 # glibc gives large freed arrays back to the system, to fault them in again at the next step,
 # until it has seen a block this size come and go. No page of it is touched.
-np.empty(31 << 20, np.uint8)
+LARGEST_REUSED = 31 << 20  # bytes
+np.empty(LARGEST_REUSED, np.uint8)
 
 _new = object.__new__
 _ARRAY = np.ndarray

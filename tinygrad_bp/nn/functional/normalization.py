@@ -122,7 +122,7 @@ def _track(
     if result._node is None:
         batch_mean, _, spread = ops.moments(x._array, axes)
     else:  # the op has kept them
-        (_, batch_mean, spread), _ = result._node.options["kept"]
+        _, _, batch_mean, spread = result._node.options["kept"]
     n = x.numel() // len(mean)
     for running, latest in (mean, batch_mean), (variance, spread * (n / (n - 1))):
         running._array[...] = (1 - momentum) * running._array + momentum * latest.ravel()

@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from tinygrad_bp.checking.diagnosis.graph import Gradients, Step, op_name
-from tinygrad_bp.checking.diagnosis.mistake import Mistake, either, instead, through
+from tinygrad_bp.checking.diagnosis.mistake import Mistake, either, having, instead, through
 from tinygrad_bp.checking.diagnosis.spans import Span, sole_sources
 from tinygrad_bp.checking.diagnosis.steps import Network
 from tinygrad_bp.checking.inputs import Array
 from tinygrad_bp.engine import unbroadcast
+from tinygrad_bp.ops.reductions import with_axes_kept
 
 
 def _masks(net: Network) -> list[Step]:
@@ -33,9 +34,8 @@ def _keeps_shape(step: Step) -> bool:
 
 
 def _to_every_entry(step: Step, gradient: Array) -> Array:
-    axes = step.result.options["axis"]
-    kept = [1 if axis in axes else length for axis, length in enumerate(step.source.shape)]
-    return np.broadcast_to(gradient.reshape(kept), step.source.shape)
+    kept = with_axes_kept(gradient, step.source, step.result.options["axis"])
+    return np.broadcast_to(kept, step.source.shape)
 
 
 def _piecewise(net: Network) -> Iterator[Span]:
@@ -53,15 +53,12 @@ def _one_branch(span: Span, gradient: Array) -> Array:
     return replace(span, result=branch).back(unbroadcast(gradient, branch.shape))
 
 
-def _reorderings(net: Network) -> list[Step]:
-    return list(filter(_keeps_shape, net.lookups()))
-
-
 def _reordered_again(net: Network, s: Step, g: Gradients) -> Any:
     assert s.result.op is not None
     return s.result.op.forward(g(s.result), **s.result.options) - net.passed(s, g)
 
 
+_reorderings = having(Network.lookups, _keeps_shape)
 _UNDO = "; send each entry back to where it came from: d[order] = g"
 
 MISTAKES = [

@@ -36,7 +36,7 @@ def _last_write_wins(net: Network, s: Step, g: Gradients) -> Array:
 
 
 def _fixed_statistics(net: Network, s: Step, g: Gradients) -> Any:
-    weight, (_, inverse_std) = s.result.values[2], s.result.options["kept"]
+    weight, (_, inverse_std, _, _) = s.result.values[2], s.result.options["kept"]
     direct = g(s.result) * (1 if weight is None else weight) * inverse_std
     return direct - net.passed(s, g)
 
